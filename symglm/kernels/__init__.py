@@ -1,0 +1,1 @@
+"""Generated modules, as the NumPy side finds and calls them."""

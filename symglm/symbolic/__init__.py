@@ -1,0 +1,1 @@
+"""From a typed density to its exponential-family form."""
