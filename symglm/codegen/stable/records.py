@@ -1,0 +1,54 @@
+"""What goes into stabilisation, and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from symglm.symbolic.form import ValueSet
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where expressions are evaluated. A set's ends may hold the symbols of `others`."""
+
+    predictors: Mapping[sp.Symbol, ValueSet]
+    # The response and the fixed constants. A symbol that is listed nowhere ranges over what its assumptions allow.
+    others: Mapping[sp.Symbol, ValueSet] = field(default_factory=dict)
+    condition: sp.Basic = sp.true  # what the domain asks beyond those sets
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An exact expression f, whose error is |computed − f| / (floor + |f| + Σ (1 + |z|) |∂f/∂z|) over predictors z."""
+
+    expression: sp.Expr
+    relative: bool = False  # True: the floor is 1e-280, not 1, so tiny values keep their digits
+
+
+@dataclass(frozen=True)
+class Stable:
+    """A quantity in a form that is fit for floating point, and what measuring it showed."""
+
+    expression: sp.Expr  # for `statements` only: it may hold functions that SymPy does not know
+    error: float | None  # the worst outside `failures`, rounded up to a power of ten; None if it cannot be measured
+    failures: tuple[str, ...] = ()  # where no accurate form was found, such as "z < -350"
+
+
+@dataclass(frozen=True)
+class Stabilized:
+    """The stable form of each quantity, by the name that it was given."""
+
+    quantities: Mapping[str, Stable]
+    ranges: Mapping[sp.Symbol, str]  # the values that each variable was measured at, such as "[-700, 700]"
+
+    def __getitem__(self, name: str) -> sp.Expr:
+        return self.quantities[name].expression
+
+
+@dataclass(frozen=True)
+class Code:
+    """Python statements, to be run under `np.errstate(all="ignore")` on floats or float64 arrays."""
+
+    lines: tuple[str, ...]  # not indented
+    needs: frozenset[str]  # the modules and routines that they use, for `preamble`
