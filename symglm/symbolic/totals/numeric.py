@@ -1,0 +1,98 @@
+"""Numerical sums and integrals of expressions over a support."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+from symglm.symbolic.form import ValueSet
+from symglm.symbolic.totals.evaluate import Number, Point, compile_expression, context, real_value
+from symglm.symbolic.totals.pieces import break_points
+from symglm.symbolic.totals.quadrature import End, Integrand, Values, add_up, integrate
+
+Ranges = Sequence[tuple[sp.Symbol, ValueSet]]  # outermost first; a set may hold the variables before it
+
+
+def numeric_total(
+    term: sp.Expr, y: sp.Symbol, support: ValueSet, at: Mapping[sp.Symbol, Any], digits: int = 30
+) -> mpmath.mpf:
+    """The sum or integral of `term` over the support, with the other symbols at the given values.
+
+    It is infinite where the total diverges, and NaN where the term has no real value. Raises `UnresolvedError` if the
+    digits cannot be reached.
+    """
+    return mpmath.mp.make_mpf(numeric_moments(term, [], [(y, support)], at, digits)[0]._mpf_)
+
+
+def numeric_moments(
+    weight: sp.Expr, factors: Sequence[sp.Expr], ranges: Ranges, at: Mapping[sp.Symbol, Any], digits: int
+) -> Values:
+    """The total of the weight, and then that of the weight times each factor, from one pass over the support."""
+    variables = [variable for variable, _ in ranges]
+    at = {symbol: value for symbol, value in at.items() if symbol not in variables}
+    compiled_weight, *compiled = (compile_expression(part, at) for part in (weight, *factors))
+    kinks = {variable: break_points(sp.Tuple(weight, *factors), variable) for variable in variables}
+
+    def values(point: Point) -> Values:
+        mass = real_value(compiled_weight, point)
+        return [mass, *(mass * real_value(factor, point) if mass else mass for factor in compiled)]
+
+    def over(variable: sp.Symbol, support: ValueSet, inner: Callable[[Point], Values]) -> Callable[[Point], Values]:
+        def total(point: Point) -> Values:
+            def end(expr: sp.Expr) -> End:
+                compiled_end = compile_expression(expr, at)
+                return lambda: real_value(compiled_end, point)
+
+            def function(value: Number) -> Values:
+                return inner({**point, variable: value})
+
+            known = [kink for kink in kinks[variable] if kink.free_symbols <= {*at, *point}]
+            parts = (_sums if support.discrete else _integrals)(function, support, known, end, digits)
+            return [context().fsum(column) for column in zip(*parts, strict=True)]
+
+        return total
+
+    nested: Callable[[Point], Values] = values
+    for variable, support in reversed(ranges):
+        nested = over(variable, support, nested)
+    with context().workdps(digits + 12):
+        return nested({})
+
+
+def _integrals(
+    function: Integrand, support: ValueSet, kinks: list[sp.Expr], end: Callable[[sp.Expr], End], digits: int
+) -> list[Values]:
+    low, high = end(support.low), end(support.high)
+    inside = {kink(): kink for kink in map(end, kinks) if low() < kink() < high()}
+    ends = [low, *(inside[place] for place in sorted(inside)), high]
+    return [integrate(function, start, stop, digits) for start, stop in pairwise(ends)]
+
+
+def _sums(
+    function: Integrand, support: ValueSet, kinks: list[sp.Expr], end: Callable[[sp.Expr], End], digits: int
+) -> list[Values]:
+    ctx = context()
+    if support.members is not None:
+        return [function(end(member)()) for member in support.members]
+    low, high, step = end(support.low)(), end(support.high)(), end(support.step)()
+
+    def run(start: Number, stride: Number, terms: Number) -> Values:
+        return add_up(lambda k: function(start + stride * k), terms, digits)
+
+    if ctx.isinf(low) and ctx.isinf(high):
+        return [run(0, step, ctx.inf), run(-step, -step, ctx.inf)]
+    terms = ctx.floor((high - low) / step + ctx.mpf(10) ** -digits) + 1
+    return [run(high, -step, terms) if ctx.isinf(low) else run(low, step, terms)]
+
+
+def held_ranges(held: sp.Sum | sp.Integral) -> Ranges:
+    """What an unevaluated Sum or Integral runs over."""
+    step = sp.S.One if isinstance(held, sp.Sum) else None
+    return [(y, ValueSet(low, high, low.is_finite, high.is_finite, step)) for y, low, high in reversed(held.limits)]
+
+
+def held_total(held: sp.Sum | sp.Integral, at: Mapping[sp.Symbol, Any]) -> Number:
+    """The value of an unevaluated Sum or Integral, to nearly the context's precision."""
+    return numeric_moments(held.function, [], held_ranges(held), at, max(context().dps - 10, 10))[0]
