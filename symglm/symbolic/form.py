@@ -17,6 +17,7 @@ class ValueSet:
     high_closed: bool
     step: sp.Expr | None = None  # None: continuous
     members: tuple[sp.Expr, ...] | None = None  # a finite set that was listed in full
+    condition: sp.Basic = sp.true  # what else it asks of a member, which `sets.MEMBER` stands for, and the constants
 
     @property
     def discrete(self) -> bool:
