@@ -1,0 +1,249 @@
+"""One column of anybody's table as NumPy numbers, or as labels held in codes."""
+
+import datetime
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symglm.errors import DataError
+from symglm.kernels.contract import Array, Mask
+
+Level = bool | int | float | str
+Kind = Literal["any", "numbers", "labels"]
+Positions = range | NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row i holds `levels[codes[i]]`, or nothing where its code is -1."""
+
+    codes: NDArray[np.signedinteger]
+    levels: Sequence[Level]
+    # Declared levels keep their order. Those spelled in a text file may yet turn out to be numbers.
+    origin: Literal["declared", "found", "spelled"] = "found"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Labels":
+        return replace(self, codes=self.codes[rows])
+
+    def to_array(self) -> NDArray[np.object_]:
+        return np.array([*self.levels, None], dtype=object)[self.codes]
+
+
+Column = NDArray[Any] | Labels
+
+
+def library_of(values: object) -> str:
+    """The package that defines the type of `values` or, for a user's subclass, its base. Nothing is imported."""
+    packages = [base.__module__.partition(".")[0] for base in type(values).__mro__]
+    known = ("numpy", "pandas", "polars", "pyarrow", "scipy", "dask")
+    return next((package for package in packages if package in known), packages[0])
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    """`values` as an array of any shape, copied only if it must be."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        return np.asarray(values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan))
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise DataError(f"The rows of {name} differ in length.") from None
+    # NumPy would turn a NaN among words into the word "nan".
+    return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
+
+
+def as_column(values: Any, name: str, kind: Kind = "any") -> Column:
+    """Numbers with NaN for what is missing, or labels. Times become seconds since 1970."""
+    library = "numpy" if type(values) is np.ndarray else library_of(values)
+    column: Column
+    if isinstance(values, Labels):
+        column = values
+    elif library == "pandas" and values.ndim == 1:
+        column = _from_pandas(values, name, kind)
+    elif library == "pyarrow" or (library == "polars" and len(values.shape) == 1):
+        column = _from_arrow(values, name, kind, library)
+    else:
+        column = _from_numpy(as_array(values, name), name, kind)
+    if kind == "labels" and not isinstance(column, Labels):
+        return _number_labels(column)
+    if kind == "numbers" and isinstance(column, Labels):
+        return _label_numbers(column, name)
+    return column
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    return np.asarray(as_column(values, name, "numbers"), dtype=np.float64)
+
+
+def as_labels(values: Any, name: str) -> Labels:
+    labels = as_column(values, name, "labels")
+    assert isinstance(labels, Labels)
+    return labels
+
+
+def gaps(column: Column) -> Mask | None:
+    """The rows that are missing or infinite, or None if there are none."""
+    if isinstance(column, Labels):
+        return column.codes < 0 if len(column) and column.codes.min() < 0 else None
+    if column.dtype.kind != "f":
+        return None
+    finite = np.isfinite(column)
+    return None if finite.all() else ~(finite if finite.ndim == 1 else finite.all(axis=0))
+
+
+def locate(bad: Mask, rows: Positions) -> tuple[int, str]:
+    """The index of the first bad row, and words for where it is in the user's data."""
+    first, others = int(bad.argmax()), np.count_nonzero(bad) - 1
+    return first, f"row {rows[first]}" + (f" (and {others:,} more)" if others else "")
+
+
+def show(value: Any) -> str:
+    """A value as a message quotes it."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list):
+        return f"[{listed(value)}]"
+    text = repr(value).removesuffix(".0")
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listed(values: Sequence[Any], most: int = 12) -> str:
+    return ", ".join(map(show, values[:most])) + (f", ... ({len(values):,} in all)" if len(values) > most else "")
+
+
+def _from_numpy(array: NDArray[Any], name: str, kind: Kind) -> Column:
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"{name} must hold one value for each row, but its shape is {array.shape}.")
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind in "mM":
+        return _from_times(array, kind)
+    if array.dtype.kind not in "OSUT":
+        raise DataError(f"{name} has the type {array.dtype}, but must hold real numbers or labels.")
+    items = array.tolist()
+    try:
+        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    except TypeError as error:
+        raise DataError(f"{name} must hold one number or label in each row ({error}).") from None
+    return _from_objects(np.fromiter(map(index.__getitem__, items), np.int32, len(items)), list(index), name, kind)
+
+
+def _from_times(times: NDArray[Any], kind: Kind) -> Column:
+    if kind == "labels":
+        unique, codes = np.unique(times, return_inverse=True)
+        return _labels(codes, unique.astype(f"{times.dtype.kind}8[us]").tolist())
+    elapsed = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
+    return elapsed / np.timedelta64(1, "s")
+
+
+def _from_objects(codes: NDArray[Any], objects: list[Any], name: str, kind: Kind) -> Column:
+    """Numbers and times that are stored as objects are still numbers and times."""
+    if kind != "labels" and objects and all(isinstance(item, datetime.date) or _is_missing(item) for item in objects):
+        import pandas as pd
+
+        times = pd.to_datetime([*objects, None], utc=True).tz_localize(None).to_numpy()
+        return _from_times(times[codes], kind)
+    labels = _labels(codes, objects)
+    texts = sum(isinstance(level, str) for level in labels.levels)
+    if kind == "labels" or 0 < texts == len(labels.levels):
+        return labels
+    return _label_numbers(labels, name)
+
+
+def _from_pandas(values: Any, name: str, kind: Kind) -> Column:
+    import pandas as pd
+
+    dtype, array = values.dtype, getattr(values, "array", values)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _labels(array.codes, dtype.categories.tolist(), "declared")
+    if isinstance(dtype, pd.ArrowDtype):
+        return _from_arrow(array.__arrow_array__(), name, kind, "pandas")
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return _from_times(array.tz_convert(None).to_numpy(), kind)
+    if dtype.kind == "O" or (kind == "labels" and dtype.kind in "biu"):
+        try:
+            codes, unique = pd.factorize(values)
+        except TypeError as error:
+            raise DataError(f"{name} must hold one number or label in each row ({error}).") from None
+        return _from_objects(codes, unique.tolist(), name, kind)
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(values.to_numpy(), name, kind)
+    return values.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _from_arrow(values: Any, name: str, kind: Kind, library: str) -> Column:
+    import pyarrow as pa
+
+    array = values.to_arrow() if library == "polars" else values
+    if pa.types.is_dictionary(array.type):
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        return _labels(codes, array.dictionary.to_pylist(), "declared" if array.type.ordered else "found")
+    if pa.types.is_nested(array.type):
+        raise DataError(f"{name} has the type {array.type}, but must hold one number or label in each row.")
+    numeric = any(test(array.type) for test in (pa.types.is_integer, pa.types.is_boolean, pa.types.is_null))
+    if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type) or (numeric and kind != "labels"):
+        return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if pa.types.is_temporal(array.type):
+        return _from_numpy(array.to_numpy(zero_copy_only=False), name, kind)
+    return _from_arrow(array.dictionary_encode(), name, kind, "pyarrow")
+
+
+def _is_missing(item: Any) -> bool:
+    if item is None or type(item).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(item, float | np.floating | Decimal) and not np.isfinite(float(item))
+
+
+def _level(item: Any) -> Level | None:
+    """The same value in a type that JSON keeps."""
+    if _is_missing(item):
+        return None
+    if isinstance(item, bool | np.bool_):
+        return bool(item)
+    if isinstance(item, numbers.Integral):
+        return int(item)
+    if isinstance(item, numbers.Real | Decimal):
+        return float(item)
+    if isinstance(item, datetime.date):
+        return item.isoformat().removesuffix("T00:00:00")
+    return item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
+
+
+def _labels(codes: NDArray[Any], items: list[Any], origin: Literal["declared", "found"] = "found") -> Labels:
+    if set(map(type, items)) <= {str, int}:
+        return Labels(codes, items, origin)
+    levels = [_level(item) for item in items]
+    index = {level: code for code, level in enumerate(dict.fromkeys(x for x in levels if x is not None))}
+    table = np.array([-1 if level is None else index[level] for level in levels] + [-1], dtype=np.int32)
+    return Labels(table[codes], list(index), origin)
+
+
+def _number_labels(values: NDArray[Any]) -> Labels:
+    if values.dtype.kind in "iu" and len(values) and values.min() >= 0 and (largest := int(values.max())) < 1024:
+        return Labels(values.astype(np.int16), range(largest + 1))
+    unique, codes = np.unique(values, return_inverse=True)
+    return _labels(codes, unique.tolist())
+
+
+def _label_numbers(labels: Labels, name: str) -> Array:
+    is_text = np.array([isinstance(level, str) for level in labels.levels] + [False])
+    if is_text.any() and (bad := is_text[labels.codes]).any():
+        first, where = locate(bad, range(len(bad)))
+        raise DataError(
+            f"{name} must hold numbers, but has the text {show(labels.levels[labels.codes[first]])} in {where}. "
+            "Convert it to numbers or, if it is a factor, write it in a formula as C(...)."
+        )
+    values = [np.nan if isinstance(level, str) else level for level in labels.levels]
+    return np.array([*values, np.nan], dtype=np.float64)[labels.codes]
