@@ -19,6 +19,14 @@ class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, int]: ...
 
+    @property
+    def row_size(self) -> float:
+        """How many numbers a row stores."""
+
+    @property
+    def gram_cost(self) -> float:
+        """Roughly how many passes of `times` and `transposed_times` one `gram` is worth."""
+
     def take(self, rows: Rows) -> "Matrix": ...
 
     def times(self, coef: Array) -> Array:
@@ -34,6 +42,9 @@ class Matrix(Protocol):
 
     def to_array(self) -> Array:
         """The same rows as a dense (n, p) array, which callers must not write to."""
+
+    def to_sparse(self) -> Any:
+        """The same rows as a SciPy CSR array."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +113,8 @@ class Layout:
     columns: tuple[Sequence[str], ...]  # the column names of each predictor
     intercepts: tuple[bool, ...]  # whether a predictor's first column is its intercept
     response: str = "y"
+    # For each predictor, the levels that have no column ("region[north]") and the columns of that factor's others.
+    baselines: tuple[Mapping[str, Sequence[int]], ...] = ()
 
     @property
     def widths(self) -> list[int]:

@@ -1,0 +1,119 @@
+"""A model matrix that is the user's own array."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symglm.design.block import Rows
+from symglm.kernels.contract import Array
+
+# Below this many entries, scaling by square roots costs more than the symmetric product saves.
+_SYMMETRIC_FROM = 50_000
+
+
+class StoredMatrix:
+    """Columns in an array `X`, dense or sparse, after an intercept that is not stored."""
+
+    def __init__(self, X: Any, intercept: bool) -> None:
+        self.X = X
+        self.intercept = intercept
+        self.shape: tuple[int, int] = (X.shape[0], X.shape[1] + intercept)
+
+    def times(self, coef: Array) -> Array:
+        if not self.intercept:
+            return self._times(coef)
+        z = self._times(coef[:, 1:])
+        z += coef[:, :1]
+        return z
+
+    def transposed_times(self, values: Array) -> Array:
+        sums = self._transposed_times(values)
+        return np.concatenate([values.sum(axis=1, keepdims=True), sums], axis=1) if self.intercept else sums
+
+    def gram(self, weights: Array, rough: bool = False) -> Array:
+        if not self.intercept:
+            return self._gram(weights, rough)
+        gram = np.empty((self.shape[1], self.shape[1]))
+        gram[1:, 1:] = self._gram(weights, rough)
+        gram[0] = gram[:, 0] = self.transposed_times(weights[None])[0]
+        return gram
+
+    def gram_diagonal(self, weights: Array) -> Array:
+        squares = self._gram_diagonal(weights)
+        return np.concatenate([[weights.sum()], squares]) if self.intercept else squares
+
+    def _times(self, coef: Array) -> Array:
+        raise NotImplementedError
+
+    def _transposed_times(self, values: Array) -> Array:
+        raise NotImplementedError
+
+    def _gram(self, weights: Array, rough: bool) -> Array:
+        raise NotImplementedError
+
+    def _gram_diagonal(self, weights: Array) -> Array:
+        raise NotImplementedError
+
+
+class DenseMatrix(StoredMatrix):
+    """`X` may have any real type and memory order. Only a block at a time is ever converted."""
+
+    X: NDArray[Any]
+
+    @property
+    def row_size(self) -> float:
+        return self.shape[1]
+
+    @property
+    def gram_cost(self) -> float:
+        return 1 + self.shape[1] / 50
+
+    def take(self, rows: Rows) -> "DenseMatrix":
+        by_rows = self.X.flags.c_contiguous and not isinstance(rows, slice)
+        part = self.X.take(rows, axis=0) if by_rows else self.X[rows]  # type: ignore[arg-type]
+        if part.itemsize not in part.strides or min(part.strides) < 0:  # BLAS cannot read it in place
+            part = np.ascontiguousarray(part, dtype=float)
+        return DenseMatrix(part.astype(float, copy=False), self.intercept)
+
+    def packed(self) -> "DenseMatrix":
+        """A copy by columns with the intercept stored, on which each operation is one call."""
+        columns = np.empty(self.shape[::-1])
+        columns[: int(self.intercept)] = 1
+        columns[int(self.intercept) :] = self.X.T
+        return DenseMatrix(columns.T, False)
+
+    def to_array(self) -> Array:
+        return self.packed().X if self.intercept else self.X.astype(float, copy=False)
+
+    def to_sparse(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_array(self.to_array())
+
+    def _times(self, coef: Array) -> Array:
+        return coef @ self.X.T
+
+    def _transposed_times(self, values: Array) -> Array:
+        return values @ self.X
+
+    def _gram(self, weights: Array, rough: bool) -> Array:
+        X = self.X
+        if X.size < _SYMMETRIC_FROM:
+            return (X.T * weights) @ X
+        if weights.min() >= 0:
+            sign = 1.0
+        elif weights.max() <= 0:
+            sign = -1.0
+        else:
+            return (X.T * weights) @ X
+        roots = np.sqrt(sign * weights)[:, None]
+        if rough:
+            scaled = X.astype(np.float32)
+            scaled *= roots.astype(np.float32)
+        else:
+            scaled = X * roots
+        return np.multiply(scaled.T @ scaled, sign, dtype=float)
+
+    def _gram_diagonal(self, weights: Array) -> Array:
+        return np.einsum("i,ij,ij->j", weights, self.X, self.X)
