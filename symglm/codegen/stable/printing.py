@@ -1,19 +1,34 @@
 """Print expressions as NumPy statements."""
 
+import ast
+import inspect
+import itertools
+import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import cache
 
 import sympy as sp
-from sympy.printing.numpy import SciPyPrinter
 
+from symglm.codegen.stable import routines
+from symglm.codegen.stable.exact import literal
+from symglm.codegen.stable.graph import Level, Node, make, walk
+from symglm.codegen.stable.lowering import Lowering
+from symglm.codegen.stable.operations import CHOICES, CONDITIONS, FUNCTIONS, OPERATORS, SERIES
 from symglm.codegen.stable.records import Code
+
+_ATOM = 9  # the precedence of what never needs brackets
+_LONGEST_PART = 48  # characters; a longer part gets a name of its own
+_IMPORTS = {"math": "import math", "Any": "from typing import Any", "special": "from scipy import special"}
+
+Text = tuple[str, int]  # with its precedence
 
 
 def inline(expression: sp.Basic, names: Mapping[sp.Symbol, str]) -> Code:
     """One Python expression, as the only line, for a value or a condition."""
-    renamed = sp.S(expression).xreplace({symbol: sp.Symbol(name) for symbol, name in names.items()})
-    text = SciPyPrinter().doprint(renamed).replace("numpy.", "np.").replace("scipy.special.", "special.")
-    text = text.replace("scipy.constants.pi", "np.pi")
-    return Code((text,), frozenset({"special"} if "special." in text else ()))
+    writer = _Writer(names, ())
+    return Code((writer.text(Lowering()(sp.sympify(expression, strict=True)))[0],), frozenset(writer.needs))
 
 
 def statements(outputs: Mapping[str, sp.Basic], names: Mapping[sp.Symbol, str], reserved: Iterable[str] = ()) -> Code:
@@ -22,13 +37,165 @@ def statements(outputs: Mapping[str, sp.Basic], names: Mapping[sp.Symbol, str], 
     `names` gives the Python text of each symbol. Temporaries avoid those, the keys and `reserved`. An output has only
     the shape that its symbols broadcast to, and may be one of the inputs or another output.
     """
-    shared, reduced = sp.cse(list(outputs.values()), sp.numbered_symbols("_t"))
-    targets = [*(str(symbol) for symbol, _ in shared), *outputs]
-    codes = [inline(value, names) for value in [*(value for _, value in shared), *reduced]]
-    lines = tuple(f"{target} = {code.lines[0]}" for target, code in zip(targets, codes, strict=True))
-    return Code(lines, frozenset().union(*(code.needs for code in codes)))
+    lower = Lowering()
+    writer = _Writer(names, {*names.values(), *outputs, *reserved})
+    writer.assign({target: lower(sp.sympify(value, strict=True)) for target, value in outputs.items()})
+    return Code(tuple(writer.lines), frozenset(writer.needs))
 
 
 def preamble(needs: Iterable[str]) -> tuple[list[str], list[str]]:
     """The import lines (besides NumPy as `np`) and the source of each routine that statements need."""
-    return ["from scipy import special"] if "special" in set(needs) else [], []
+    needs = set(needs)
+    for name, (_, used) in reversed(_routines().items()):  # a routine calls only earlier ones
+        if name in needs:
+            needs |= used
+    imports = [line for name, line in _IMPORTS.items() if name in needs]
+    return imports, [source for name, (source, _) in _routines().items() if name in needs]
+
+
+@cache
+def _routines() -> dict[str, tuple[str, set[str]]]:
+    """The source of each routine, and the names in it."""
+    source = inspect.getsource(routines)
+    return {
+        definition.name: (
+            ast.get_source_segment(source, definition) or "",
+            {part.id for part in ast.walk(definition) if isinstance(part, ast.Name)},
+        )
+        for definition in ast.parse(source).body
+        if isinstance(definition, ast.FunctionDef)
+    }
+
+
+def _is_leaf(node: Node) -> bool:
+    return not node.args or (node.level == Level.NUMBER and node.op not in CONDITIONS)
+
+
+def _number(value: Fraction | float) -> Text:
+    if isinstance(value, Fraction) and abs(value) < 2**53:
+        if value.denominator == 1:
+            return str(value), _ATOM if value >= 0 else OPERATORS["neg"].precedence
+        if 10**6 % value.denominator and max(abs(value.numerator), value.denominator) < 10**6:
+            return f"{value.numerator} / {value.denominator}", OPERATORS["div"].precedence
+    value = float(value)
+    text = repr(value) if math.isfinite(value) else repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
+    return text, OPERATORS["neg"].precedence if value < 0 else _ATOM
+
+
+class _Writer:
+    """Writes the lines of one function. A patch is computed only if some row needs it."""
+
+    def __init__(self, names: Mapping[sp.Symbol, str], taken: Iterable[str]) -> None:
+        self.names, self.taken = names, set(taken)
+        self.lines: list[str] = []
+        self.needs: set[str] = set()
+        self.held: dict[Node, str] = {}  # the variable that holds each node
+        self.uses: Counter[Node] = Counter()
+        self.wanted: dict[Node, str] = {}  # the names that the caller asked for
+        self.indent = ""
+
+    def assign(self, outputs: Mapping[str, Node]) -> None:
+        nodes = walk(outputs.values())
+        self.uses.update([*outputs.values(), *(arg for node in nodes for arg in node.args)])
+        inputs = set(self.names.values())
+        for target, node in outputs.items():
+            if target.isidentifier() and target not in inputs:
+                self.wanted.setdefault(node, target)
+        pending = [node for node in nodes if node.op == "patch"]
+        while pending:
+            ready = [node for node in pending if not any(part in pending for part in walk(node.args))]
+            group = [node for node in ready if node.args[0] is ready[0].args[0]]
+            self._patch(group)
+            pending = [node for node in pending if node not in group]
+        for target, node in outputs.items():
+            self._prepare(node)
+            if self.held.get(node) != target:
+                self._emit(target, node)
+
+    def _patch(self, group: list[Node]) -> None:
+        targets = []
+        for node in group:
+            usual = node.args[2]
+            target = self._name_of_patch(node)
+            self._prepare(usual)
+            if self.held.get(usual) != target:
+                self._emit(target, usual)
+            targets.append(target)
+        condition = group[0].args[0]
+        self._prepare(condition)
+        if condition not in self.held:
+            self._hold(condition, self._fresh("rows"))
+        rows, outside = self.held[condition], dict(self.held)
+        self.lines.append(f"if np.any({rows}):")
+        self.indent = "    "
+        for node, target in zip(group, targets, strict=True):
+            self._prepare(node.args[1])
+            self.lines.append(f"    {target} = np.where({rows}, {self.text(node.args[1])[0]}, {target})")
+        self.indent = ""
+        self.held = {node: name for node, name in outside.items() if name not in targets}
+        self.held.update(zip(group, targets, strict=True))
+
+    def _name_of_patch(self, patch: Node) -> str:
+        """A chain of patches updates one variable."""
+        usual = patch.args[2]
+        if usual.op == "patch" and self.uses[usual] == 1:
+            return self.held[usual]
+        for node, name in self.wanted.items():
+            while node is not patch and node.op == "patch" and self.uses[node.args[2]] == 1:
+                node = node.args[2]
+            if node is patch:
+                return name
+        return self._fresh("t")
+
+    def _prepare(self, root: Node) -> None:
+        """Give names to the parts of `root` that are used twice, or are long."""
+        for node in walk([root], lambda node: node in self.held or _is_leaf(node)):
+            if self.uses[node] > 1 or (node is not root and len(self.text(node)[0]) > _LONGEST_PART):
+                name = None if self.indent else self.wanted.get(node)
+                self._hold(node, name or self._fresh("rows" if node.op in CONDITIONS else "t"))
+
+    def _hold(self, node: Node, name: str) -> None:
+        self._emit(name, node)
+        self.held[node] = name
+
+    def _emit(self, target: str, node: Node) -> None:
+        self.lines.append(f"{self.indent}{target} = {self.text(node)[0]}")
+
+    def _fresh(self, stem: str) -> str:
+        name = next(name for count in itertools.count() if (name := f"{stem}{count}") not in self.taken)
+        self.taken.add(name)
+        return name
+
+    def text(self, node: Node) -> Text:
+        if node in self.held:
+            return self.held[node], _ATOM
+        if node.op == "variable":
+            return self.names[node.data], _ATOM
+        if node.op == "truth":
+            return f"np.{bool(node.data)}_", _ATOM
+        if _is_leaf(node):
+            return _number(node.data if node.op == "number" and abs(node.data) < 2**53 else literal(node))
+        if node.op in OPERATORS:
+            return self._operator(node)
+        if node.op in SERIES:
+            step, coefficients = node.data
+            variable = make("square", node.args[0]) if step == 2 else node.args[0]
+            return self._call("_series", [self.text(variable), *map(_number, coefficients)])
+        name = "np.where" if node.op in CHOICES else FUNCTIONS[node.op].name
+        return self._call(name, [self.text(arg) for arg in node.args])
+
+    def _call(self, name: str, arguments: list[Text]) -> Text:
+        self.needs.add(name.partition(".")[0])
+        return f"{name}({', '.join(text for text, _ in arguments)})", _ATOM
+
+    def _operator(self, node: Node) -> Text:
+        operator = OPERATORS[node.op]
+        lowest = [operator.precedence, operator.precedence + 1]  # of each operand that needs no brackets
+        if node.op in ("square", "power"):
+            lowest[0] += 1
+        if node.op == "neg":
+            lowest[0] -= 1  # (-a) * b is -(a * b) to the last bit
+        parts = [self.text(arg) for arg in node.args]
+        texts = [text if rank >= needed else f"({text})" for (text, rank), needed in zip(parts, lowest, strict=False)]
+        precedence = OPERATORS["mul"].precedence if node.op == "neg" and parts[0][1] == lowest[0] else None
+        return operator.template.format(*texts), precedence or operator.precedence

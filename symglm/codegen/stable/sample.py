@@ -1,0 +1,154 @@
+"""The points at which forms are measured. They depend on nothing but the space."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from symglm.codegen.stable.bounds import Array, Bounds
+from symglm.codegen.stable.graph import Level
+from symglm.codegen.stable.lowering import Lowering
+from symglm.codegen.stable.records import Space
+from symglm.symbolic.form import ValueSet
+
+# Distances from zero, or from an end of an interval. The usual value comes first. None is a break point.
+_PREDICTOR_SIZES = (
+    *(1.1e-12, 1.1e-9, 1.1e-7, 1.1e-5, 1.1e-4, 9e-4, 0.0035, 0.014, 0.028, 0.055, 0.11, 0.22, 0.45, 0.9, 1.4, 1.9),
+    *(2.8, 3.8, 5.7, 7.6, 11, 15, 23, 31, 47, 63, 95, 125, 190, 250, 380, 500, 700, 1000, 10_000),
+)
+_JOINT_LIMIT = 31  # of each predictor, where there are several
+_REAL_SIZES = (1.7, 0.01, 0.1, 0.45, 7.3, 41, 1000)
+_RESPONSE_SIZES = (*_REAL_SIZES, 0.001)
+_COUNTS = (3, 0, 1, 2, 10, 70, 400, 1000)
+_N_POINTS = 2000
+_N_FRESH = 500
+_STEP = 2.0**-16  # for the difference quotient that gives a value's sensitivity to a predictor
+
+
+@dataclass(frozen=True)
+class Sample:
+    """n points. A predictor's values are (1 + k, n): the points, then the same with each predictor moved a little."""
+
+    values: dict[sp.Symbol, Array]
+    predictors: tuple[sp.Symbol, ...]
+    fresh: NDArray[np.bool_]  # the points that play no part in choosing a form
+    oddness: Array  # how far the response and the constants are from their usual values
+
+    def column(self, symbol: sp.Symbol) -> Array:
+        """One variable at the n points."""
+        return np.atleast_2d(self.values[symbol])[0]
+
+    def point(self, index: int) -> dict[sp.Symbol, float]:
+        """All variables at one point."""
+        return {symbol: float(self.column(symbol)[index]) for symbol in self.values}
+
+    @property
+    def distance(self) -> Array:
+        """The largest predictor, in size, at each point."""
+        return np.max([np.zeros_like(self.oddness), *(np.abs(self.column(z)) for z in self.predictors)], axis=0)
+
+
+def levels(space: Space) -> dict[sp.Symbol, Level]:
+    """The level of each symbol that the space lists."""
+    others = {symbol: Level.RESPONSE if symbol.name == "y" else Level.CONSTANT for symbol in space.others}
+    return others | dict.fromkeys(space.predictors, Level.PREDICTOR)
+
+
+def draw(space: Space, symbols: Sequence[sp.Symbol], lower: Lowering) -> Sample:
+    """Points of the space, with values for `symbols` too. Each variable is drawn from its own ladder of values."""
+    rng = random.Random(0)  # Python promises the same `random()` sequence in every version
+    size = _N_POINTS + _N_FRESH
+    fresh = np.arange(size) >= _N_POINTS
+    sets = {symbol: _assumed(symbol) for symbol in symbols if symbol not in space.predictors} | dict(space.others)
+    sets |= space.predictors
+    values: dict[sp.Symbol, Array] = {}
+    steps, oddness = {}, np.zeros(size)
+    for symbol in _in_order(sets):
+        allowed, bounds = sets[symbol], Bounds(values)
+        low, high = (np.broadcast_to(bounds(lower(sp.S(end))).value, size) for end in (allowed.low, allowed.high))
+        if symbol in space.predictors:
+            limit = math.inf if len(space.predictors) == 1 else _JOINT_LIMIT
+            ladder = _continuous(allowed, low, high, [s for s in _PREDICTOR_SIZES if 1e-12 < s <= limit])
+        elif allowed.members is not None:
+            ladder = [np.broadcast_to(bounds(lower(member)).value, size) for member in allowed.members]
+        elif allowed.step is not None:
+            ladder = _discrete(low, high, bounds(lower(sp.S(allowed.step))).value)
+        else:
+            ladder = _continuous(allowed, low, high, _RESPONSE_SIZES if symbol.name == "y" else _REAL_SIZES)
+        rungs = np.array([int(rng.random() * len(ladder)) for _ in range(size)])
+        if symbol not in space.predictors:
+            rungs[:_N_POINTS:8] = 0  # so that every predictor meets the usual values
+            oddness += rungs > 0
+        column = np.array(ladder)[rungs, np.arange(size)]
+        if not allowed.discrete:
+            column = np.where(fresh, _jittered(column, low, high, rng), column)
+        values[symbol] = column
+        inward = np.where(column - low < high - column, 1, -1)
+        steps[symbol] = _STEP * inward * np.minimum(1 + np.abs(column) / 64, np.minimum(column - low, high - column))
+    inside = np.broadcast_to(Bounds(values)(lower(sp.S(space.condition))).value, size)
+    table = np.array([np.zeros(size), *values.values()])
+    kept = np.sort(np.unique(table, axis=1, return_index=True)[1])
+    kept = kept[inside[kept] & np.isfinite(table[:, kept]).all(axis=0)]
+    values = {symbol: column[kept] for symbol, column in values.items()}
+    for position, z in enumerate(space.predictors, 1):
+        values[z] = np.tile(values[z], (1 + len(space.predictors), 1))
+        values[z][position] += steps[z][kept]
+    return Sample(values, tuple(space.predictors), fresh[kept], oddness[kept])
+
+
+def _assumed(symbol: sp.Symbol) -> ValueSet:
+    low = sp.S.Zero if symbol.is_nonnegative else -sp.oo
+    high = sp.S.Zero if symbol.is_nonpositive else sp.oo
+    return ValueSet(low, high, False, False)
+
+
+def _in_order(sets: dict[sp.Symbol, ValueSet]) -> list[sp.Symbol]:
+    """Each symbol after those that its set mentions."""
+    ordered: dict[sp.Symbol, None] = {}
+
+    def visit(symbol: sp.Symbol) -> None:
+        allowed = sets.setdefault(symbol, _assumed(symbol))
+        parts = sp.Tuple(allowed.low, allowed.high, allowed.step or 0, *(allowed.members or ()))
+        for earlier in sorted(parts.free_symbols - {symbol} - set(ordered), key=str):
+            visit(earlier)
+        ordered[symbol] = None
+
+    for symbol in list(sets):
+        visit(symbol)
+    return list(ordered)
+
+
+def _discrete(low: Array, high: Array, step: Array) -> list[Array]:
+    ladder = []
+    if np.isfinite(low).all():
+        ladder += [np.minimum(low + count * step, high) for count in _COUNTS]
+    if np.isfinite(high).all():
+        ladder += [np.maximum(high - count * step, low) for count in (_COUNTS[:3] if ladder else _COUNTS)]
+    return ladder or [np.zeros_like(low) + sign * count * step for count in _COUNTS for sign in (1, -1)]
+
+
+def _continuous(allowed: ValueSet, low: Array, high: Array, sizes: Sequence[float]) -> list[Array]:
+    """Values that approach each end of an interval, and zero if it is inside."""
+    ends = [(end, sign) for end, sign in ((low, 1), (high, -1)) if np.isfinite(end).all()]
+    ladder = []
+    if len(ends) == 2:
+        sizes = [0.3, 0.5, *(size for size in sizes if size < 0.5)]
+    for end, sign in ends:
+        # Nearer to an end than this, a double cannot tell the distance.
+        ladder += [end + sign * np.maximum(np.nan_to_num(high - low, posinf=1) * s, 1e-9 * np.abs(end)) for s in sizes]
+    if np.all((low < 0) & (high > 0)):
+        around = [np.full_like(low, sign * size) for size in (*sizes, 0) for sign in (1, -1)]
+        ladder += [values for values in around[:-1] if np.all((low < values) & (values < high))]
+    closed = ((low, allowed.low_closed), (high, allowed.high_closed))
+    return ladder + [end for end, included in closed if included and np.isfinite(end).all()]
+
+
+def _jittered(values: Array, low: Array, high: Array, rng: random.Random) -> Array:
+    """Values moved off the ladder, towards the nearest of zero and the ends."""
+    anchors = np.array([low, high, np.where((low < 0) & (high > 0), 0, np.inf)])
+    anchor = anchors[np.argmin(np.abs(anchors - values), axis=0), np.arange(len(values))]
+    return anchor + (values - anchor) * np.array([1 - rng.random() / 2 for _ in values])
