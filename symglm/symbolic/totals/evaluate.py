@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from typing import Any
 
@@ -51,6 +51,11 @@ def context() -> Any:
 
 def compile_expression(expr: sp.Basic, at: Mapping[sp.Symbol, Any]) -> Compiled:
     """A function of the symbols that `at` leaves open, which works at the context's precision when called."""
+    return compile_all([expr], at)[0]
+
+
+def compile_all(expressions: Iterable[sp.Basic], at: Mapping[sp.Symbol, Any]) -> list[Compiled]:
+    """Several expressions, with the constants that they share computed once. A value in `at` may be an expression."""
     ctx = context()
     known: dict[sp.Basic, Compiled] = {}
 
@@ -61,7 +66,7 @@ def compile_expression(expr: sp.Basic, at: Mapping[sp.Symbol, Any]) -> Compiled:
             known[part] = _remembered(compiled, ctx, once=part.has(*_COSTLY)) if constant else compiled
         return known[part]
 
-    return build(sp.S(expr) if isinstance(expr, int) else expr)
+    return [build(sp.sympify(expr, strict=True)) for expr in expressions]
 
 
 def _remembered(compiled: Compiled, ctx: Any, once: bool) -> Compiled:
@@ -97,11 +102,13 @@ def _compile_node(
     if isinstance(part, sp.Sum | sp.Integral):
         from symglm.symbolic.totals.numeric import held_total  # totals and their terms hold each other
 
-        return lambda point: held_total(part, {**at, **point})
+        outer = {symbol: build(symbol) for symbol in part.free_symbols}
+        return lambda point: held_total(part, {symbol: value(point) for symbol, value in outer.items()})
     if isinstance(part, sp.Subs):
-        inner = compile_expression(part.expr, {key: value for key, value in at.items() if key not in part.variables})
-        places = {variable: build(place) for variable, place in zip(part.variables, part.point, strict=True)}
-        return lambda point: inner({**point, **{variable: place(point) for variable, place in places.items()}})
+        inner = compile_expression(part.expr, {})
+        places = {symbol: build(symbol) for symbol in part.free_symbols}
+        places |= {variable: build(place) for variable, place in zip(part.variables, part.point, strict=True)}
+        return lambda point: inner({variable: place(point) for variable, place in places.items()})
     if isinstance(part, sp.Derivative):
         return _compile_derivative(part, build, at, ctx)
     if part.is_Pow and part.exp.is_Integer:

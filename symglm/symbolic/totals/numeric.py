@@ -8,7 +8,7 @@ import mpmath
 import sympy as sp
 
 from symglm.symbolic.form import ValueSet
-from symglm.symbolic.totals.evaluate import Number, Point, compile_expression, context, real_value
+from symglm.symbolic.totals.evaluate import Number, Point, compile_all, compile_expression, context, real_value
 from symglm.symbolic.totals.pieces import break_points
 from symglm.symbolic.totals.quadrature import End, Integrand, Values, add_up, integrate
 
@@ -32,7 +32,7 @@ def numeric_moments(
     """The total of the weight, and then that of the weight times each factor, from one pass over the support."""
     variables = [variable for variable, _ in ranges]
     at = {symbol: value for symbol, value in at.items() if symbol not in variables}
-    compiled_weight, *compiled = (compile_expression(part, at) for part in (weight, *factors))
+    compiled_weight, *compiled = compile_all([weight, *factors], at)
     kinks = {variable: break_points(sp.Tuple(weight, *factors), variable) for variable in variables}
 
     def values(point: Point) -> Values:

@@ -1,0 +1,175 @@
+"""Definite integrals, by a short search for substitutions that lead to a master integral."""
+
+from collections.abc import Callable, Iterator
+from functools import cmp_to_key
+from itertools import pairwise
+
+import sympy as sp
+
+from symglm.symbolic.totals.algebra import Algebra, Shape, exponential
+from symglm.symbolic.totals.masters import master_integral, periodic_integral
+from symglm.symbolic.totals.pieces import break_points
+from symglm.symbolic.totals.total import Total, added, affine, term_by_term
+
+ZERO, ONE = sp.S.Zero, sp.S.One
+Change = tuple[Callable[[sp.Expr], sp.Expr], sp.Expr, sp.Expr]  # the old variable in the new, and the new one's ends
+
+_MOST_SUBSTITUTIONS = 4  # in a row
+_MOST_TRIES = 24  # a count, not a time, so that every run gives the same answer
+
+
+def integral(term: sp.Expr, y: sp.Symbol, low: sp.Expr, high: sp.Expr, algebra: Algebra) -> Total | None:
+    """The integral from low to high, piece by piece if the formula changes on the way."""
+
+    def below(first: sp.Expr, second: sp.Expr) -> bool:
+        return first == -sp.oo or second == sp.oo or algebra.positive(second - first)
+
+    inside = [point for point in break_points(term, y) if below(low, point) and below(point, high)]
+    ends = [low, *sorted(inside, key=cmp_to_key(lambda first, second: -1 if below(first, second) else 1)), high]
+    if not all(below(*pair) for pair in pairwise(ends[1:-1])):
+        return None
+    search = _Search(algebra)
+    return added(search.changed(term, y, (lambda x: x, start, end), 0) for start, end in pairwise(ends))
+
+
+class _Search:
+    def __init__(self, algebra: Algebra) -> None:
+        self.algebra = algebra
+        self.tries = 0
+
+    def changed(self, term: sp.Expr, old: sp.Symbol, change: Change, depth: int) -> Total | None:
+        """The integral after a monotone substitution. The ends are those of the old variable's low and high."""
+        place, start, end = change
+        backwards = start == sp.oo or end == -sp.oo or (end.is_finite and self.algebra.sign(end - start) == -1)
+        low, high = (end, start) if backwards else (start, end)
+        if term.has(sp.sin, sp.cos, sp.tan) and low.is_finite and high.is_finite and depth == 0:
+            angle = self.algebra.variable(low, high)
+            if total := self._over_angles(term.xreplace({old: angle}), angle):
+                return total
+        if low.is_infinite and high.is_infinite:
+            new = x = self.algebra.variable(low, high)
+        elif low.is_infinite or high.is_infinite:
+            x = self.algebra.variable(ZERO, sp.oo)
+            new = high - x if low.is_infinite else low + x
+        else:
+            x = self.algebra.variable(ZERO, ONE)
+            new = low + (high - low) * x
+        slope = place(new).diff(x) * (-1 if backwards != bool(low.is_infinite and not high.is_infinite) else 1)
+        return self._standard(term.xreplace({old: place(new)}) * slope, x, depth)
+
+    def _standard(self, term: sp.Expr, x: sp.Symbol, depth: int) -> Total | None:
+        shape = self.algebra.shape(term, x)
+        if shape.constant == 0:
+            return Total(ZERO, (), ())
+        total = master_integral(shape, x, self.algebra)
+        self.tries += total is None
+        if total or self.tries > _MOST_TRIES:
+            return total
+        total = term_by_term(shape, self.algebra, lambda part: self._standard(part, x, depth))
+        if total or depth == _MOST_SUBSTITUTIONS:
+            return total
+        held = shape.rest * exponential(shape.exponent)
+        for changes in self._substitutions(shape, x):
+            total = added(self.changed(held, x, change, depth + 1) for change in changes)
+            if total:
+                return total.times(shape.constant).after("substitution")
+        return self._by_antiderivative(shape, x) if depth == 0 else None
+
+    def _substitutions(self, shape: Shape, x: sp.Symbol) -> Iterator[list[Change]]:
+        """Ways to go on, each a list of pieces that cover x's set."""
+        low, high = self.algebra.sets[x].low, self.algebra.sets[x].high
+        # log(F) as a part stands for a power of F, so only what is within F needs undoing.
+        nested = sp.Tuple(shape.rest, *(part.args[0] if isinstance(part, sp.log) else part for part in shape.parts))
+        seen = set()
+        for inner in sp.postorder_traversal(nested):
+            if inner not in seen and inner.has(x) and (change := self._undo(inner, x, low, high)):
+                seen.add(inner)
+                yield [change]
+        if high == 1:
+            yield [(lambda odds: odds / (1 + odds), ZERO, sp.oo)]
+        if low == -sp.oo:
+            quadratics = [part for part in nested if part.is_polynomial(x) and sp.degree(part, x) == 2]
+            centre = -quadratics[0].diff(x).subs(x, 0) / quadratics[0].diff(x, 2) if quadratics else ZERO
+            yield [(lambda t: t, low, sp.cancel(centre)), (lambda t: t, sp.cancel(centre), high)]
+
+    def _undo(self, inner: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Change | None:
+        """The substitution u = inner, if that is an exponential, logarithm, power or arctangent of a line in x."""
+        base, power = inner.as_base_exp() if isinstance(inner, sp.Expr) else (inner, ONE)
+        forward: Callable[[sp.Expr], sp.Expr]
+        if power.has(x):
+            if base.has(x):
+                return None
+            argument, forward, inverse = power * sp.log(base), sp.exp, sp.log
+        elif isinstance(inner, sp.log):
+            argument, forward, inverse = inner.args[0], lambda t: sp.log(t) if t != 0 else -sp.oo, sp.exp
+        elif isinstance(inner, sp.atan):
+            argument, forward, inverse = inner.args[0], sp.atan, sp.tan
+        elif power != 1 and self.algebra.positive(base) and (direction := self.algebra.sign(power)):
+            limits = dict(zip((ZERO, sp.oo), (ZERO, sp.oo)[::direction], strict=True))
+            argument, forward, inverse = base, lambda t: limits.get(t, t**power), lambda u: u ** (1 / power)
+        else:
+            return None
+        line = affine(argument, x)
+        if line is None or not (rising := self.algebra.sign(line[0])):
+            return None
+        slope, intercept = line
+        start, end = (forward(t * rising if t.is_infinite else sp.expand(slope * t + intercept)) for t in (low, high))
+        if start.is_finite and end.is_finite and not self.algebra.sign(end - start):
+            return None
+        return lambda u: (inverse(u) - intercept) / slope, start, end
+
+    def _over_angles(self, term: sp.Expr, x: sp.Symbol) -> Total | None:
+        low, high = self.algebra.sets[x].low, self.algebra.sets[x].high
+        if total := periodic_integral(self.algebra.shape(term, x), x, high - low):
+            return total
+        for forward, inverse, first in ((sp.cos, sp.acos, ZERO), (sp.sin, sp.asin, -sp.pi / 2)):
+            if self.algebra.nonnegative(low - first) and self.algebra.nonnegative(first + sp.pi - high):
+                total = self.changed(self.algebra.tidy(term), x, (inverse, forward(low), forward(high)), 1)
+                if total:
+                    return total.after("substitution")
+        return None
+
+    def _by_antiderivative(self, shape: Shape, x: sp.Symbol) -> Total | None:
+        """Terms c * g'(x) * exp(g(x)), where g is what depends on one symbol: powers of a distribution function."""
+        low, high = self.algebra.sets[x].low, self.algebra.sets[x].high
+        for symbol in sp.ordered(sp.Tuple(*shape.parts.values()).free_symbols):
+            g = sp.Add(*(sp.expand(c).as_independent(symbol, as_Add=True)[1] * part for part, c in shape.parts.items()))
+            if not is_smooth(g, x, self.algebra) or not self.algebra.sign(self.algebra.tidy(slope := g.diff(x))):
+                continue
+            factor = self.algebra.tidy(shape.rest * sp.exp(shape.exponent - g) / slope)
+            if factor.has(x):
+                continue
+            ends = [limit_at(g, x, low, "+", self.algebra), limit_at(g, x, high, "-", self.algebra)]
+            if None not in ends and sp.oo not in ends:
+                start, end = (sp.exp(value) for value in ends)
+                return Total(shape.constant * factor * (end - start), (), ("an antiderivative and its limits",))
+        return None
+
+
+def is_smooth(expr: sp.Expr, x: sp.Symbol, algebra: Algebra) -> bool:
+    """Whether the expression is known to be finite and continuous inside x's set."""
+    for part in sp.preorder_traversal(expr):
+        if not part.has(x) or part.is_Atom or part.is_Add or part.is_Mul:
+            continue
+        if part.is_Pow:
+            whole = part.exp.is_Integer
+            safe = (whole and (part.exp > 0 or algebra.sign(part.base))) or algebra.positive(part.base)
+        elif isinstance(part, sp.log | sp.gamma):
+            safe = algebra.positive(part.args[0])
+        else:
+            safe = isinstance(part, sp.exp | sp.sin | sp.cos | sp.atan | sp.erf | sp.Abs)
+        if not safe:
+            return False
+    return True
+
+
+def limit_at(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, side: str, algebra: Algebra) -> sp.Expr | None:
+    """A one-sided limit, or None if it is not found or depends on an unknown sign."""
+    factor, held = sp.factor_terms(expr).as_independent(x, as_Add=False)
+    try:
+        limit = sp.limit(held, x, end, side)
+    except (NotImplementedError, ValueError, TypeError, sp.PoleError):
+        return None
+    if limit in (sp.oo, -sp.oo):
+        return limit * sign if (sign := algebra.sign(factor)) else None
+    return None if limit.has(sp.Limit, sp.AccumBounds, sp.oo, -sp.oo, sp.zoo, sp.nan) else factor * limit
