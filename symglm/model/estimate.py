@@ -1,18 +1,17 @@
 """What a fit leaves behind: the state that every statistic is computed from."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from symglm.design.block import Design, Layout
-from symglm.design.threads import limit
 from symglm.errors import SymglmError
+from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
+from symglm.tables import Coding
 from symglm.train.problem import Options, Solution
-
-if TYPE_CHECKING:
-    from symglm.tables import Coding
 
 
 @dataclass(slots=True)
@@ -21,7 +20,7 @@ class Estimate:
 
     solution: Solution
     layout: Layout
-    coding: "Coding"
+    coding: Coding
     options: Options
     formula: str | None
     given: Mapping[str, float | str]  # the constants that the user gave, by name: a number, or where the rows' are
@@ -30,7 +29,7 @@ class Estimate:
     n_dropped: int
     threads: int | None = None
     design: Design | None = None
-    with_columns: Callable[[Sequence[str]], Design] | None = None  # the design again, carrying these table columns
+    with_extra: Callable[[Mapping[str, Any]], Design] | None = None  # the design again, carrying further columns
     known: dict[str, Any] = field(default_factory=dict)  # the statistics computed so far
 
     @property
@@ -38,8 +37,18 @@ class Estimate:
         return self.solution.kernel
 
     @property
+    def coef(self) -> Array:
+        return np.where(self.solution.aliased, np.nan, self.solution.theta)
+
+    @property
     def rank(self) -> int:
         return int((~self.solution.aliased).sum())
+
+    @property
+    def intercepts(self) -> Mask:
+        """Which coefficients are intercepts."""
+        pairs = zip(self.layout.widths, self.layout.intercepts, strict=True)
+        return np.concatenate([np.arange(width) < has for width, has in pairs])
 
     @property
     def penalised(self) -> bool:
@@ -49,14 +58,20 @@ class Estimate:
     def estimates_dispersion(self) -> bool:
         return self.kernel.info["has_dispersion"] and self.given_dispersion is None
 
+    @property
+    def test_df(self) -> float | None:
+        """The residual degrees of freedom where tests are t and F; None where they are z and chi-squared."""
+        return self.n_obs - self.rank if self.estimates_dispersion else None
+
+    def carrying(self, name: str, values: Any) -> "Estimate":
+        """The same, with a table's column, or a value for each of the user's rows, in each block's `extra`."""
+        self.training_design()
+        assert self.with_extra is not None
+        return replace(self, design=self.with_extra({name: values}))
+
     def training_design(self) -> Design:
         if self.design is None:
             raise SymglmError(
                 "This needs the training rows, which a saved or copied model does not hold. Fit the model again."
             )
         return self.design
-
-
-def thread_limit(threads: int | None) -> AbstractContextManager[Any]:
-    """The context of the `threads` option."""
-    return nullcontext() if threads is None else limit(threads)

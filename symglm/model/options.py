@@ -111,3 +111,10 @@ def solver_options(given: Mapping[str, Any]) -> Options:
     if options.batch_size is not None and options.solver != "sgd":
         raise SymglmError("Only solver='sgd' takes a batch_size.")
     return options
+
+
+def thread_count(threads: int | None) -> int | None:
+    """The `threads` option, checked."""
+    if threads is not None:
+        require("threads", threads, COUNT)
+    return threads

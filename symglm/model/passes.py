@@ -1,0 +1,99 @@
+"""Passes over the training rows, each of which confirms that the rows are still those of the fit."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symglm.design.block import Block, Design, Layout, Result
+from symglm.design.threads import limit
+from symglm.errors import DataError
+from symglm.kernels.contract import Array
+from symglm.model.estimate import Estimate
+from symglm.model.rowwise import response
+from symglm.train.problem import Solution
+from symglm.train.sums import weighted
+
+Tally = Callable[[Block, Array], Any]  # from a block and its predictors, something to add up
+
+_ROUNDING = 1e-12
+
+
+class Verified:
+    """The training rows as a Design. Its first sum also adds up the tallies, so that they cost no pass."""
+
+    def __init__(self, estimate: Estimate, tallies: Mapping[str, Tally] | None = None) -> None:
+        self.design = design = estimate.training_design()
+        self.solution, self.threads, self.tallies = estimate.solution, estimate.threads, tallies or {}
+        self.layout, self.per_row, self.in_memory = design.layout, design.per_row, design.in_memory
+        self.n_rows, self.n_obs, self.total_weight = design.n_rows, design.n_obs, design.total_weight
+        self._totals: dict[str, Any] | None = None
+
+    def sum(self, work: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
+        with limit(self.threads):
+            if self._totals is not None:
+                return self.design.sum(work)
+            tallies = tuple(self.tallies.values())
+            fingerprint, *results = self.design.sum(partial(_with_tallies, self.solution, tallies, work))
+        self._compare(fingerprint)
+        self._totals = dict(zip(self.tallies, results, strict=False))
+        return tuple(results[len(tallies) :])
+
+    def map(self, work: Callable[[Block], Result]) -> Iterator[Result]:
+        with limit(self.threads):
+            results = list(self.design.map(partial(_with_fingerprint, self.solution, work)))
+        self._compare(np.sum([fingerprint for fingerprint, _ in results], axis=0))
+        return (result for _, result in results)
+
+    def sample(self, size: int) -> Design:
+        return self.design.sample(size)
+
+    def derived(self, change: Callable[[Block], Block], layout: Layout) -> Design:
+        self.totals()
+        return self.design.derived(change, layout)
+
+    def totals(self) -> dict[str, Any]:
+        """The tallies' sums, from a pass of their own if none was made yet."""
+        if self._totals is None:
+            self.sum(_nothing)
+        assert self._totals is not None
+        return self._totals
+
+    def _compare(self, fingerprint: Array) -> None:
+        loss, size = fingerprint
+        if not abs(loss - self.solution.loss) <= _ROUNDING * size < np.inf:
+            raise DataError(
+                "The training data have changed since the fit, which keeps no copy of them and computes its "
+                "statistics when first asked. Fit again, or pass a copy of data that you mean to change."
+            )
+
+
+def _nothing(block: Block) -> tuple[Any, ...]:
+    return ()
+
+
+def _fingerprint(solution: Solution, block: Block, z: Array) -> Array:
+    kernel = solution.kernel
+    loss = weighted(block, kernel.module.row_first_order(z, response(block), **kernel.constants_for(block.fixed))[0])
+    if block.weights is not None:
+        loss = loss[block.weights != 0]
+    return np.array([loss.sum(), np.abs(loss).sum()])
+
+
+def _with_tallies(
+    solution: Solution, tallies: tuple[Tally, ...], work: Callable[[Block], tuple[Any, ...]], block: Block
+) -> tuple[Any, ...]:
+    with np.errstate(all="ignore"):
+        z = block.predictors(solution.theta)
+        return _fingerprint(solution, block, z), *(tally(block, z) for tally in tallies), *work(block)
+
+
+def _with_fingerprint(solution: Solution, work: Callable[[Block], Result], block: Block) -> tuple[Array, Result]:
+    with np.errstate(all="ignore"):
+        return _fingerprint(solution, block, block.predictors(solution.theta)), work(block)
+
+
+def weighted_total(values: Callable[[Block, Array], Array], block: Block, z: Array) -> float:
+    """With `values` bound, a tally: the weighted sum of one number for each row."""
+    return float(weighted(block, values(block, z)).sum())

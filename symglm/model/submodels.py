@@ -1,0 +1,59 @@
+"""Fitting again with some coefficients held fixed."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from symglm.design.block import Block, Design
+from symglm.design.recombined import Basis, recombined
+from symglm.kernels.contract import Array, Mask
+from symglm.kernels.kernel import Kernel
+from symglm.model import rowwise
+from symglm.train import solve
+from symglm.train.problem import Options
+from symglm.train.sums import weighted
+
+
+@dataclass(frozen=True)
+class Submodel:
+    theta: Array  # of the whole model's length
+    estimated: Mask  # the coefficients that are neither held nor aliased
+    deviance: float  # NaN outside the link's domain
+
+    @property
+    def rank(self) -> int:
+        return int(self.estimated.sum())
+
+
+def refit(
+    design: Design, kernel: Kernel, free: Mask, held: Array | None = None, start: Array | None = None
+) -> Submodel:
+    """Maximise the likelihood over the free coefficients, with the others at their values in `held`, or at 0."""
+    theta = np.zeros(len(free)) if held is None else np.where(free, 0.0, held)
+    estimated = free.copy()
+    if free.any():
+        options = Options(start=None if start is None else start[free])
+        solution = solve(_restricted(design, free, theta.copy()), kernel, options)
+        theta[free], estimated[free] = solution.theta, ~solution.aliased
+    return Submodel(theta, estimated, design.sum(partial(_deviance, kernel, theta))[0])
+
+
+def _deviance(kernel: Kernel, theta: Array, block: Block) -> tuple[float]:
+    z = block.predictors(theta)
+    if not rowwise.in_domain(kernel, block, z).all():
+        return (np.nan,)
+    return (float(weighted(block, rowwise.deviance(kernel, block, z)).sum()),)
+
+
+def _restricted(design: Design, free: Mask, held: Array) -> Design:
+    if held.any():
+        design = design.derived(partial(_offset_by, held), design.layout)
+    if free.all():
+        return design
+    parts = np.split(free, np.cumsum(design.layout.widths[:-1], dtype=int))
+    return recombined(design, tuple(Basis(len(part), np.flatnonzero(part)) for part in parts))
+
+
+def _offset_by(held: Array, block: Block) -> Block:
+    return replace(block, offset=block.predictors(held))
