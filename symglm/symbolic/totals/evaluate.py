@@ -94,6 +94,8 @@ def _compile_node(
         return lambda point: bool(part)
     if part.is_Rational:
         return lambda point: ctx.mpf(part.p) / part.q
+    if part.is_Float:
+        return lambda point: ctx.mpf(part._mpf_)
     if part.is_Atom:
         return lambda point: _from_sympy(part, ctx)
     if isinstance(part, sp.Piecewise):

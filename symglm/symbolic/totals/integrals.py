@@ -7,6 +7,7 @@ from itertools import pairwise
 import sympy as sp
 
 from symglm.symbolic.totals.algebra import Algebra, Shape, exponential
+from symglm.symbolic.totals.ends import is_smooth, limit_at
 from symglm.symbolic.totals.masters import master_integral, periodic_integral
 from symglm.symbolic.totals.pieces import break_points
 from symglm.symbolic.totals.total import Total, added, affine, term_by_term
@@ -144,32 +145,3 @@ class _Search:
                 start, end = (sp.exp(value) for value in ends)
                 return Total(shape.constant * factor * (end - start), (), ("an antiderivative and its limits",))
         return None
-
-
-def is_smooth(expr: sp.Expr, x: sp.Symbol, algebra: Algebra) -> bool:
-    """Whether the expression is known to be finite and continuous inside x's set."""
-    for part in sp.preorder_traversal(expr):
-        if not part.has(x) or part.is_Atom or part.is_Add or part.is_Mul:
-            continue
-        if part.is_Pow:
-            whole = part.exp.is_Integer
-            safe = (whole and (part.exp > 0 or algebra.sign(part.base))) or algebra.positive(part.base)
-        elif isinstance(part, sp.log | sp.gamma):
-            safe = algebra.positive(part.args[0])
-        else:
-            safe = isinstance(part, sp.exp | sp.sin | sp.cos | sp.atan | sp.erf | sp.Abs)
-        if not safe:
-            return False
-    return True
-
-
-def limit_at(expr: sp.Expr, x: sp.Symbol, end: sp.Expr, side: str, algebra: Algebra) -> sp.Expr | None:
-    """A one-sided limit, or None if it is not found or depends on an unknown sign."""
-    factor, held = sp.factor_terms(expr).as_independent(x, as_Add=False)
-    try:
-        limit = sp.limit(held, x, end, side)
-    except (NotImplementedError, ValueError, TypeError, sp.PoleError):
-        return None
-    if limit in (sp.oo, -sp.oo):
-        return limit * sign if (sign := algebra.sign(factor)) else None
-    return None if limit.has(sp.Limit, sp.AccumBounds, sp.oo, -sp.oo, sp.zoo, sp.nan) else factor * limit

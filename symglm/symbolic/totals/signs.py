@@ -86,6 +86,8 @@ class Domain:
         found = self._by_logs(expr)
         if found:
             return found
+        if len(expr.atoms(sp.sin, sp.cos)) > 1:
+            return None  # slow to search, and all but hopeless
         variants = list(self._on_orthant(expr))
         if variants != [expr]:
             signs = {self.sign(variant) for variant in variants}
@@ -116,7 +118,7 @@ class Domain:
     def _by_bounds(self, expr: sp.Expr) -> Sign:
         bounded = {call: sp.Dummy(real=True) for call in expr.atoms(*_BOUNDED)}
         self.sets |= {symbol: _BOUNDED[type(call)] for call, symbol in bounded.items()}
-        return self.sign(expr.xreplace(bounded)) if bounded else None
+        return self.sign(expr.xreplace(bounded)) if len(bounded) == 1 else None
 
     def _on_orthant(self, expr: sp.Expr) -> Iterator[sp.Expr]:
         """The expression in positive symbols that sweep the sets, and at the ends of sets of points."""
@@ -124,7 +126,7 @@ class Domain:
         # A symbol goes before those that bound it.
         bounds = sp.Tuple(*(end for symbol in limited for end in (self.sets[symbol].low, self.sets[symbol].high)))
         symbol = next((symbol for symbol in limited if not bounds.has(symbol)), None)
-        if symbol is None:
+        if symbol is None or expr.has(sp.Derivative):
             yield expr
             return
         values = self.sets[symbol]

@@ -1,0 +1,212 @@
+"""Both sides of each identity as numbers, at points across the domain."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+from symglm.symbolic.bounded import attempt
+from symglm.symbolic.points import sample
+from symglm.symbolic.totals.evaluate import (
+    Number,
+    UnresolvedError,
+    compile_all,
+    compile_expression,
+    context,
+    numeric_value,
+    real_value,
+)
+from symglm.symbolic.totals.numeric import numeric_moments
+from symglm.verify.case import At, Case
+from symglm.verify.report import Counterexample
+
+_SECONDS_PER_POINT = 2.5
+_RESPONSES_PER_POINT = 6
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Two numbers that should be equal, what they are, and the size against which their difference is judged."""
+
+    left_name: str
+    left: Number
+    right_name: str
+    right: Number
+    scale: Number
+    where: At = field(default_factory=dict)  # beyond the parameters
+
+    def agree(self, digits: int) -> bool:
+        """Whether both are finite and equal to so many digits."""
+        return bool(abs(self.left - self.right) <= self.scale / 10**digits < context().inf)
+
+
+Measure = Callable[[At, int], dict[str, list[Sides]]]  # at a point and to so many digits: the sides, by check
+
+
+@dataclass
+class Finding:
+    """How an identity fared."""
+
+    points: int = 0  # where it held
+    skipped: int = 0  # where it could not be computed
+    failure: str = ""
+    counterexample: Counterexample | None = None
+
+
+def examine(case: Case, names: Sequence[str], count: int, digits: int) -> dict[str, Finding]:
+    """Compare the sides of the named checks at the case's first `count` points."""
+    if case.variance is not None:
+        return _examine(partial(_measure_variance_function, case), names, case.points[:count], digits)
+    form = _examine(partial(_measure_form, case), [name for name in names if name == "form"], case.points, digits)
+    others = [name for name in names if name != "form"]
+    totals = _examine(partial(_measure_totals, case), others, case.points[:count], digits)
+    # A wrong total is the cause of whatever else fails, so it is told first.
+    return totals | form
+
+
+def _examine(measure: Measure, names: Sequence[str], points: list[At], digits: int) -> dict[str, Finding]:
+    findings = {name: Finding() for name in names}
+    slow = 0
+    for at in points:
+        open_findings = {name: finding for name, finding in findings.items() if not finding.failure}
+        if not open_findings:
+            break
+        measured = attempt(partial(_settled, measure, at, digits), _SECONDS_PER_POINT) if slow < 2 else None
+        slow += measured is None
+        for name, finding in open_findings.items():
+            if not measured:
+                finding.skipped += 1
+            elif wrong := next((sides for sides in measured[name] if not sides.agree(digits)), None):
+                finding.failure, finding.counterexample = _describe(wrong, at)
+            else:
+                finding.points += 1
+    return findings
+
+
+def _settled(measure: Measure, at: At, digits: int) -> dict[str, list[Sides]]:
+    """The sides at a point; none if they cannot be computed. A small gap may be rounding, so it gets more digits."""
+    try:
+        for extra in (3, 18):
+            with context().workdps(digits + extra + 10):
+                measured = measure(at, digits + extra)
+            if all(sides.agree(digits) or not sides.agree(3) for found in measured.values() for sides in found):
+                break
+    except UnresolvedError:
+        return {}
+    return measured
+
+
+def _describe(sides: Sides, at: At) -> tuple[str, Counterexample]:
+    def text(number: Any, digits: int) -> str:
+        if context().isnan(number):
+            return "not a real number"
+        return str(mpmath.nstr(number, digits)).removesuffix(".0").replace("+inf", "inf")
+
+    digits = next((digits for digits in (10, 20) if not sides.agree(digits - 2)), 30)
+    point = {str(symbol): text(numeric_value(value, {}), 10) for symbol, value in (at | sides.where).items()}
+    left, right = text(sides.left, digits), text(sides.right, digits)
+    place = ", ".join(f"{symbol} = {value}" for symbol, value in point.items())
+    expected = f"but {sides.right_name} is {right}" if sides.right_name else f"not {right}"
+    return f"at {place}: {sides.left_name} is {left}, {expected}", Counterexample(point, left, right)
+
+
+def _values(expressions: Iterable[sp.Expr], at: At) -> list[Number]:
+    """Several values at one point, with what they share, such as a series, computed once."""
+    return [real_value(part, {}) for part in compile_all(expressions, at)]
+
+
+def _measure_totals(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
+    """The density's total and moments, summed or integrated, against 1 and the derivatives of a."""
+    ctx = context()
+    T, pairs = (case.form.T, list(case.hessian)) if case.natural else ((), [])
+    total, *moments = numeric_moments(case.density, [*T, *(T[i] * T[j] for i, j in pairs)], case.ranges, at, digits)
+    name = f"the {'sum' if case.discrete else 'integral'} of the density"
+    found = {"normalization": [Sides(name, total, "", ctx.one, ctx.one), *_signs(case, at)]}
+    if case.natural is None:
+        return found
+    claimed = _values([*case.gradient, *case.hessian.values()], case.with_eta(at))
+    mean = moments[: len(T)]
+    covariance = {(i, j): raw - mean[i] * mean[j] for (i, j), raw in zip(pairs, moments[len(T) :], strict=True)}
+    spreads = [ctx.sqrt(abs(covariance[i, i])) for i in range(len(T))]
+    marks = [""] if len(T) == 1 else [str(i + 1) for i in range(len(T))]
+    found["mean"] = [
+        Sides(f"∂a/∂η{mark}", claimed[i], f"E[T{mark}]", mean[i], abs(mean[i]) + spreads[i])
+        for i, mark in enumerate(marks)
+    ]
+    found["variance"] = [
+        Sides(
+            f"∂²a/∂η{marks[i]}²" if i == j else f"∂²a/∂η{marks[i]}∂η{marks[j]}",
+            second,
+            f"Var[T{marks[i]}]" if i == j else f"Cov[T{marks[i]}, T{marks[j]}]",
+            covariance[i, j],
+            spreads[i] * spreads[j],
+        )
+        for (i, j), second in zip(pairs, claimed[len(T) :], strict=True)
+    ]
+    found["convexity"] = [_curvature(dict(zip(pairs, claimed[len(T) :], strict=True)), len(T))]
+    return found
+
+
+def _curvature(hessian: dict[tuple[int, int], Number], size: int) -> Sides:
+    ctx = context()
+    matrix = ctx.matrix([[hessian[max(i, j), min(i, j)] for j in range(size)] for i in range(size)])
+    values = list(ctx.eigsy(matrix, eigvals_only=True)) if all(map(ctx.isfinite, matrix)) else [ctx.nan]
+    name = "∂²a/∂η²" if size == 1 else "the least eigenvalue of ∇²a"
+    return _not_negative(name, min(values), max(map(abs, values)), {})
+
+
+def _not_negative(name: str, value: Number, scale: Number, where: At) -> Sides:
+    zero = context().zero
+    return Sides(name, zero if value >= 0 else value, "the least that it may be", zero, scale, where)
+
+
+def _responses(case: Case, at: At) -> list[At]:
+    variables = dict(case.ranges)
+    points = sample(variables, _RESPONSES_PER_POINT, given=at)
+    return [{variable: point[variable] for variable in variables} for point in points]
+
+
+def _signs(case: Case, at: At) -> list[Sides]:
+    """A function can total 1 and still be no density."""
+    density = compile_expression(case.entered, at)
+    responses = _responses(case, at)
+    return [_not_negative("the density", real_value(density, _as_numbers(y)), context().one, y) for y in responses]
+
+
+def _as_numbers(point: At) -> dict[sp.Symbol, Number]:
+    return dict(zip(point, _values(point.values(), {}), strict=True))
+
+
+def _measure_form(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
+    """The entered density against b exp(eta·T − a), and eta against its round trip through the parameters."""
+    entered, rebuilt = compile_all([case.entered, case.rebuilt], at)
+    found, factor = [], None
+    for y in _responses(case, at):
+        left, right = (real_value(side, _as_numbers(y)) for side in (entered, rebuilt))
+        if case.is_kernel and right:
+            factor = factor or left / right
+            left /= factor or 1
+        found.append(Sides("the density", left, "b exp(η·T − a)", right, abs(left), y))
+    eta = _values(case.form.eta, at)
+    there = {symbol: at[symbol] for symbol in case.fixed} | dict(zip(case.form.eta_symbols, eta, strict=True))
+    inverse = case.form.params_of_eta
+    back = _values(case.form.eta, at | dict(zip(inverse, _values(inverse.values(), there), strict=True)))
+    found += [Sides("η", old, "η of its own inverse", new, 1 + abs(old)) for old, new in zip(eta, back, strict=True)]
+    return {"form": found}
+
+
+def _measure_variance_function(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
+    """The derivatives of a against the mean and the variance function that it was integrated from."""
+    (mu,) = case.params
+    sides = [*case.gradient, case.hessian[0, 0], mu, case.variance]
+    first, second, mean, expected = _values(sides, case.with_eta(at))
+    return {
+        "variance_function": [
+            Sides("∂a/∂η", first, "the mean", mean, 1 + abs(mean)),
+            Sides("∂²a/∂η²", second, "V", expected, abs(expected)),
+        ],
+        "convexity": [_curvature({(0, 0): second}, 1)],
+    }
