@@ -57,6 +57,7 @@ class Density:
     log_expression: sp.Expr | None  # split structurally into a sum of real terms
     is_kernel: bool = False  # the expression lacks its normaliser
     classes: Classes | None = None
+    variance: sp.Expr | None = None  # the variance function, in the one parameter, of a family known only by it
 
 
 @dataclass(frozen=True)

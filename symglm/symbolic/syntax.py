@@ -26,7 +26,7 @@ _SPELLINGS = {
     **{"**": "^", "−": "-", "–": "-", "·": "*", "⋅": "*", "×": "*", "≤": "<=", "≥": ">=", "≠": "!=", "∞": "oo"},
     **{"and": "&", "or": "|", "not": "~", "if": "if", "else": "else"},
 }
-RESERVED = ("and", "or", "not", "if", "else", "True", "False", "oo")
+_RESERVED = ("and", "or", "not", "if", "else", "True", "False", "oo", "∞")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LEVELS = (("|",), ("&",), COMPARISONS, ("+", "-"), ("*", "/"))  # from the loosest to the tightest
 _CLOSERS = {"(": ")]", "[": ")]", "{": "}"}
@@ -62,6 +62,12 @@ def read(text: str) -> Node:
     tree = reader.conditional()
     reader.expect("")
     return tree
+
+
+def is_name(text: str) -> bool:
+    """Whether `text` reads as one name that is free to declare."""
+    match = _TOKEN.fullmatch(text)
+    return match is not None and match.lastgroup == "name" and unicodedata.normalize("NFKC", text) not in _RESERVED
 
 
 def _tokens(text: str) -> Iterator[Node]:

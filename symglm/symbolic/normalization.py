@@ -1,0 +1,140 @@
+"""Whether a density sums to 1, and for a kernel, where and to what it sums."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import mpmath
+import sympy as sp
+
+from symglm.errors import NotNormalizedError, ParseError, SymglmError
+from symglm.symbolic import points, totals
+from symglm.symbolic.bounded import attempt
+from symglm.symbolic.declare import fresh_name
+from symglm.symbolic.form import ValueSet
+from symglm.symbolic.logs import exponential
+from symglm.symbolic.parse import bound_symbol, parse_expression, to_text
+from symglm.symbolic.points import Point
+from symglm.symbolic.ranges import limit
+from symglm.symbolic.separate import Separation, Variables
+from symglm.symbolic.sets import listed, set_text
+
+TOLERANCE = 1e-9
+_TOTAL_SECONDS = 3
+
+
+def point_text(point: Point) -> str:
+    """Such as "mu = 0.25, n = 7"."""
+    return ", ".join(f"{symbol} = {float(number):g}" for symbol, number in point.items())
+
+
+def require_positive(expression: sp.Expr, variables: Variables) -> None:
+    """Refuse a density that is negative or undefined at a point of its sets."""
+    probes = points.sample(variables.sets)
+    if not probes:
+        raise SymglmError("The support or a declared set is empty. Write each from its lowest value to its highest.")
+    values = [points.value(expression, point) for point in probes]
+    for point, number in zip(probes, values, strict=True):
+        if not number >= 0 or not points.is_finite(number) or not any(values):
+            state = f"is {mpmath.nstr(number, 6)}" if points.is_finite(number) else "has no finite real value"
+            raise NotNormalizedError(
+                f"The density {state} at {point_text(point)}.\nCheck the density, and narrow the support or the "
+                "declared sets to where it is positive."
+            )
+
+
+def require_total(expression: sp.Expr, variables: Variables, *, kernel: bool) -> None:
+    """Refuse a density whose total is not 1, or a kernel whose total is infinite, at one of a few points.
+
+    A total that cannot be computed quickly is left for `verify()` to judge.
+    """
+    verb = "sums" if variables.support.discrete else "integrates"
+    for point in points.sample({**variables.fixed, **variables.params}, points.TYPICAL):
+        total = attempt(lambda: _total(expression, variables, point), _TOTAL_SECONDS)  # noqa: B023
+        if total is None or mpmath.isnan(total) or (total < mpmath.inf if kernel else abs(total - 1) < TOLERANCE):
+            continue
+        where = f"over {set_text(variables.support)} at {point_text(point)}"
+        if mpmath.isinf(total):
+            raise NotNormalizedError(
+                f"The density {verb} to infinity {where}.\nNarrow the declared sets to where its total is finite."
+            )
+        raise NotNormalizedError(
+            f"The density {verb} to {mpmath.nstr(total, 10)}, not 1, {where}.\nCheck its constant and its support, or "
+            "pass normalize=True to derive, which finds the normaliser."
+        )
+
+
+def normalizer(kernel: sp.Expr, variables: Variables) -> sp.Expr | None:
+    """The kernel's total in a closed form that can be written down and read back, or None."""
+    sets = {**variables.fixed, **variables.params}
+    total = totals.closed_form(kernel, variables.y, variables.support, sets)
+    if total is None or total.has(sp.oo, sp.zoo, sp.nan):
+        return None
+    try:
+        parse_expression(to_text(total), {symbol.name: symbol for symbol in sets})
+    except ParseError:
+        return None
+    return total
+
+
+def held_log_partition(separation: Separation, eta: Sequence[sp.Symbol], variables: Variables) -> sp.Expr:
+    """a(η) by its definition, with the sum or integral left unevaluated."""
+    y, support = variables.y, variables.support
+    tilt = sp.Add(*(symbol * statistic for symbol, statistic in zip(eta, separation.T, strict=True)))
+    term = exponential(separation.log_b) * sp.exp(tilt)
+    if support.members:
+        return sp.log(sp.Add(*(term.subs(y, member) for member in listed(support) or ())))
+    name = fresh_name(("j", "i") if support.discrete else ("u", "t"), [str(s) for s in (*variables.sets, *eta)])
+    low, high, step = support.low, support.high, support.step
+    if step is None or (step == 1 and y.is_integer):
+        variable = bound_symbol(name, low, support.discrete)
+        return sp.log((sp.Sum if step else sp.Integral)(term.subs(y, variable), (variable, low, high)))
+    origin = next((end for end in (low, high) if not end.is_infinite), sp.S.Zero)
+    variable = bound_symbol(name, first := (low - origin) / step, discrete=True)
+    return sp.log(sp.Sum(term.subs(y, origin + step * variable), (variable, first, (high - origin) / step)))
+
+
+def convergent(separation: Separation, box: Sequence[ValueSet], variables: Variables) -> list[ValueSet]:
+    """The box around η, cut back to where the kernel's total is finite.
+
+    At an end of the support where one statistic outgrows the others, its η is bounded by −lim log b / T.
+    """
+    narrowed, support, far = list(box), variables.support, sp.Dummy(positive=True)
+    constants = points.probe(variables.fixed)
+    for end, inward in ((support.low, 1), (support.high, -1)):
+        if support.discrete and not end.is_infinite:
+            continue
+        place, stretch = (-inward * far, sp.log(far)) if end.is_infinite else (end + inward / far, -sp.log(far))
+        statistics = [_stirling(statistic.subs(variables.y, place), far) for statistic in separation.T]
+        log_b = _stirling(separation.log_b.subs(variables.y, place), far) + stretch
+        for i, statistic in enumerate(statistics):
+            rivals = (limit(other / statistic, far, sp.oo, "-") for other in statistics if other is not statistic)
+            growth = limit(statistic, far, sp.oo, "-")
+            if growth not in (sp.oo, -sp.oo) or any(rival != 0 for rival in rivals):
+                continue
+            bound = limit(-log_b / statistic, far, sp.oo, "-")
+            if bound is not None and not bound.has(sp.oo, -sp.oo):
+                narrowed[i] = _cut(narrowed[i], bound, "high" if growth == sp.oo else "low", constants)
+    return narrowed
+
+
+def _cut(values: ValueSet, bound: sp.Expr, side: str, constants: Sequence[Point]) -> ValueSet:
+    inside = (values.high - bound, bound - values.low)
+    if all(points.value(gap, point) > 1e-30 for gap in inside for point in constants):
+        return replace(values, **{side: bound})
+    return values
+
+
+def _stirling(expression: sp.Expr, far: sp.Symbol) -> sp.Expr:
+    """log Γ(x) by its leading terms wherever x grows with `far`."""
+
+    def leading(x: sp.Expr) -> sp.Expr:
+        return (x - sp.S.Half) * sp.log(x) - x if limit(x, far, sp.oo, "-") == sp.oo else sp.loggamma(x)
+
+    return expression.replace(sp.loggamma, leading)
+
+
+def _total(expression: sp.Expr, variables: Variables, point: Point) -> mpmath.mpf | None:
+    try:
+        return totals.numeric_total(expression, variables.y, variables.support, point, 12)
+    except totals.UnresolvedError:
+        return None
