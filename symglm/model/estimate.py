@@ -8,7 +8,7 @@ import numpy as np
 
 from symglm.design.block import Design, Layout
 from symglm.errors import SymglmError
-from symglm.kernels.contract import Array, Mask
+from symglm.kernels.contract import Array
 from symglm.kernels.kernel import Kernel
 from symglm.tables import Coding
 from symglm.train.problem import Options, Solution
@@ -43,12 +43,6 @@ class Estimate:
     @property
     def rank(self) -> int:
         return int((~self.solution.aliased).sum())
-
-    @property
-    def intercepts(self) -> Mask:
-        """Which coefficients are intercepts."""
-        pairs = zip(self.layout.widths, self.layout.intercepts, strict=True)
-        return np.concatenate([np.arange(width) < has for width, has in pairs])
 
     @property
     def penalised(self) -> bool:

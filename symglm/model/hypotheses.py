@@ -19,6 +19,7 @@ from symglm.model.options import require_choice, suggestion
 from symglm.model.passes import Verified
 from symglm.model.submodels import Submodel, refit
 from symglm.train.covariance import inverse_information
+from symglm.train.penalty import intercept_mask
 from symglm.train.sums import weighted
 
 if TYPE_CHECKING:
@@ -175,7 +176,7 @@ Step = tuple[str, Submodel, Submodel]  # a term, and the models without and with
 
 
 def _added(estimate: Estimate, rows: Design) -> tuple[Submodel, list[Step]]:
-    free, steps = estimate.intercepts, []
+    free, steps = intercept_mask(estimate.layout), []
     null = smaller = refit(rows, estimate.kernel, free)
     for term, positions in terms(estimate).items():
         free[positions] = True

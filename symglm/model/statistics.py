@@ -17,6 +17,7 @@ from symglm.model.estimate import Estimate
 from symglm.model.null import NullSearch, null_model
 from symglm.model.passes import Tally, Verified, weighted_total
 from symglm.train.covariance import inverse_information
+from symglm.train.penalty import intercept_mask
 from symglm.train.problem import Solution
 from symglm.train.sums import outer_sum, weighted
 
@@ -97,7 +98,7 @@ def model_df(estimate: Estimate) -> float:
     """The rank; under a penalty, the trace of the hat matrix over the coefficients that are not zero."""
     if not estimate.penalised:
         return estimate.rank
-    intercepts = estimate.intercepts
+    intercepts = intercept_mask(estimate.layout)
     active = (estimate.solution.theta != 0) | intercepts
     ridge = estimate.options.alpha * (1 - estimate.options.l1_ratio)
     if ridge == 0 or len(active) > MAX_SQUARE:
