@@ -24,8 +24,8 @@ class Labels:
 
     codes: NDArray[np.signedinteger]
     levels: Sequence[Level]
-    # Declared levels keep their order. Those spelled in a text file may yet turn out to be numbers.
-    origin: Literal["declared", "found", "spelled"] = "found"
+    # Declared levels keep their order. Python objects, and what a text file spells, may yet turn out to be numbers.
+    origin: Literal["declared", "found", "objects", "spelled"] = "found"
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -61,8 +61,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
 
 
-def as_column(values: Any, name: str, kind: Kind = "any") -> Column:
-    """Numbers with NaN for what is missing, or labels. Times become seconds since 1970."""
+def as_column(values: Any, name: str, kind: Kind = "any", start: int = 0) -> Column:
+    """Numbers with NaN for what is missing, or labels. Times become seconds since 1970. Row 0 is `start`."""
     library = "numpy" if type(values) is np.ndarray else library_of(values)
     column: Column
     if isinstance(values, Labels):
@@ -73,11 +73,12 @@ def as_column(values: Any, name: str, kind: Kind = "any") -> Column:
         column = _from_arrow(values, name, kind, library)
     else:
         column = _from_numpy(as_array(values, name), name, kind)
-    if kind == "labels" and not isinstance(column, Labels):
-        return _number_labels(column)
-    if kind == "numbers" and isinstance(column, Labels):
-        return _label_numbers(column, name)
-    return column
+    if not isinstance(column, Labels):
+        return _number_labels(column) if kind == "labels" else column
+    if column.origin == "objects":
+        is_text = bool(column.levels) and all(isinstance(level, str) for level in column.levels)
+        column, kind = replace(column, origin="found"), "numbers" if kind == "any" and not is_text else kind
+    return _label_numbers(column, name, start) if kind == "numbers" else column
 
 
 def as_numbers(values: Any, name: str) -> Array:
@@ -136,7 +137,7 @@ def _from_numpy(array: NDArray[Any], name: str, kind: Kind) -> Column:
         index = {item: code for code, item in enumerate(dict.fromkeys(items))}
     except TypeError as error:
         raise DataError(f"{name} must hold one number or label in each row ({error}).") from None
-    return _from_objects(np.fromiter(map(index.__getitem__, items), np.int32, len(items)), list(index), name, kind)
+    return _from_objects(np.fromiter(map(index.__getitem__, items), np.int32, len(items)), list(index), kind)
 
 
 def _from_times(times: NDArray[Any], kind: Kind) -> Column:
@@ -147,18 +148,14 @@ def _from_times(times: NDArray[Any], kind: Kind) -> Column:
     return elapsed / np.timedelta64(1, "s")
 
 
-def _from_objects(codes: NDArray[Any], objects: list[Any], name: str, kind: Kind) -> Column:
+def _from_objects(codes: NDArray[Any], objects: list[Any], kind: Kind) -> Column:
     """Numbers and times that are stored as objects are still numbers and times."""
     if kind != "labels" and objects and all(isinstance(item, datetime.date) or _is_missing(item) for item in objects):
         import pandas as pd
 
         times = pd.to_datetime([*objects, None], utc=True).tz_localize(None).to_numpy()
         return _from_times(times[codes], kind)
-    labels = _labels(codes, objects)
-    texts = sum(isinstance(level, str) for level in labels.levels)
-    if kind == "labels" or 0 < texts == len(labels.levels):
-        return labels
-    return _label_numbers(labels, name)
+    return _labels(codes, objects, "objects")
 
 
 def _from_pandas(values: Any, name: str, kind: Kind) -> Column:
@@ -176,7 +173,7 @@ def _from_pandas(values: Any, name: str, kind: Kind) -> Column:
             codes, unique = pd.factorize(values)
         except TypeError as error:
             raise DataError(f"{name} must hold one number or label in each row ({error}).") from None
-        return _from_objects(codes, unique.tolist(), name, kind)
+        return _from_objects(codes, unique.tolist(), kind)
     if isinstance(dtype, np.dtype):
         return _from_numpy(values.to_numpy(), name, kind)
     return values.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -193,6 +190,8 @@ def _from_arrow(values: Any, name: str, kind: Kind, library: str) -> Column:
     if pa.types.is_nested(array.type):
         raise DataError(f"{name} has the type {array.type}, but must hold one number or label in each row.")
     numeric = any(test(array.type) for test in (pa.types.is_integer, pa.types.is_boolean, pa.types.is_null))
+    if pa.types.is_boolean(array.type) and not array.null_count:
+        return array.to_numpy(zero_copy_only=False)
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type) or (numeric and kind != "labels"):
         return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if pa.types.is_temporal(array.type):
@@ -221,7 +220,7 @@ def _level(item: Any) -> Level | None:
     return item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
 
 
-def _labels(codes: NDArray[Any], items: list[Any], origin: Literal["declared", "found"] = "found") -> Labels:
+def _labels(codes: NDArray[Any], items: list[Any], origin: Any = "found") -> Labels:
     if set(map(type, items)) <= {str, int}:
         return Labels(codes, items, origin)
     levels = [_level(item) for item in items]
@@ -237,10 +236,10 @@ def _number_labels(values: NDArray[Any]) -> Labels:
     return _labels(codes, unique.tolist())
 
 
-def _label_numbers(labels: Labels, name: str) -> Array:
+def _label_numbers(labels: Labels, name: str, start: int) -> Array:
     is_text = np.array([isinstance(level, str) for level in labels.levels] + [False])
     if is_text.any() and (bad := is_text[labels.codes]).any():
-        first, where = locate(bad, range(len(bad)))
+        first, where = locate(bad, range(start, start + len(bad)))
         raise DataError(
             f"{name} must hold numbers, but has the text {show(labels.levels[labels.codes[first]])} in {where}. "
             "Convert it to numbers or, if it is a factor, write it in a formula as C(...)."

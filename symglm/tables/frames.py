@@ -36,7 +36,7 @@ class Frame:
         return column
 
     def _convert(self, values: Any, name: str, kind: Kind) -> Column:
-        return as_column(values, f"Column {name!r}", kind)
+        return as_column(values, f"Column {name!r}", kind, self.rows.start)
 
 
 class _FromPandasFrame(Frame):
