@@ -28,6 +28,7 @@ def to_record(definition: Definition, form: Form) -> dict[str, Any]:
         "param_sets": [set_text(values, names) for values in density.params.values()],
         "density": text(density.expression),
         "log_density": text(density.log_expression),
+        "baseline": density.classes is not None and density.classes.baseline,
         "natural": None,
     }
     if natural is not None:
@@ -70,6 +71,7 @@ def _density(record: Mapping[str, Any], definition: Definition) -> Density:
         expression=_optional(record["density"], names),
         log_expression=_optional(record["log_density"], names),
         is_kernel=definition.normalize,
+        classes=density.classes and replace(density.classes, baseline=bool(record["baseline"])),
         variance=parse_expression(definition.expression, names) if definition.kind == "variance" else None,
     )
 

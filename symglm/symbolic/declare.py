@@ -51,7 +51,7 @@ def declare(definition: Definition) -> Density:
             "counts(K, n) or simplex(K)."
         )
     vectors = {indexed(params[0], sets[params[0]]): sets[params[0]]}
-    classes = Classes(COUNT, INDEX, baseline=isinstance(sets[params[0]], VectorSet))
+    classes = Classes(COUNT, INDEX, baseline=False)  # for the derivation to settle
     return Density(indexed("y", support), support, vectors, fixed, None, None, classes=classes)
 
 

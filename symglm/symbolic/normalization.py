@@ -10,7 +10,7 @@ from symglm.errors import NotNormalizedError, ParseError, SymglmError
 from symglm.symbolic import points, totals
 from symglm.symbolic.bounded import attempt
 from symglm.symbolic.declare import fresh_name
-from symglm.symbolic.form import ValueSet
+from symglm.symbolic.form import ValueSet, VectorSet
 from symglm.symbolic.logs import exponential
 from symglm.symbolic.parse import bound_symbol, parse_expression, to_text
 from symglm.symbolic.points import Point
@@ -47,20 +47,33 @@ def require_total(expression: sp.Expr, variables: Variables, *, kernel: bool) ->
 
     A total that cannot be computed quickly is left for `verify()` to judge.
     """
-    verb = "sums" if variables.support.discrete else "integrates"
     for point in points.sample({**variables.fixed, **variables.params}, points.TYPICAL):
-        total = attempt(lambda: _total(expression, variables, point), _TOTAL_SECONDS)  # noqa: B023
-        if total is None or mpmath.isnan(total) or (total < mpmath.inf if kernel else abs(total - 1) < TOLERANCE):
-            continue
-        where = f"over {set_text(variables.support)} at {point_text(point)}"
-        if mpmath.isinf(total):
-            raise NotNormalizedError(
-                f"The density {verb} to infinity {where}.\nNarrow the declared sets to where its total is finite."
-            )
+        judge(quick_total(expression, variables.y, variables.support, point), variables.support, point, kernel=kernel)
+
+
+def quick_total(expression: sp.Expr, y: sp.Symbol, support: ValueSet, point: Point) -> mpmath.mpf | None:
+    """The total at a point, or None if that is hard to compute."""
+    try:
+        return attempt(lambda: totals.numeric_total(expression, y, support, point, 12), _TOTAL_SECONDS)
+    except totals.UnresolvedError:
+        return None
+
+
+def judge(total: mpmath.mpf | None, support: ValueSet | VectorSet, point: Point, *, kernel: bool) -> None:
+    """Refuse a total that is known to be infinite or, unless it is a kernel's, other than 1."""
+    if total is None or mpmath.isnan(total) or (total < mpmath.inf if kernel else abs(total - 1) < TOLERANCE):
+        return
+    scalar = isinstance(support, ValueSet)
+    discrete = support.discrete if isinstance(support, ValueSet) else support.kind != "simplex"
+    verb, where = "sums" if discrete else "integrates", f"over {set_text(support)} at {point_text(point)}"
+    if mpmath.isinf(total):
         raise NotNormalizedError(
-            f"The density {verb} to {mpmath.nstr(total, 10)}, not 1, {where}.\nCheck its constant and its support, or "
-            "pass normalize=True to derive, which finds the normaliser."
+            f"The density {verb} to infinity {where}.\nNarrow the declared sets to where its total is finite."
         )
+    remedy = ", or pass normalize=True to derive, which finds the normaliser" if scalar else ""
+    raise NotNormalizedError(
+        f"The density {verb} to {mpmath.nstr(total, 10)}, not 1, {where}.\nCheck its constant and its support{remedy}."
+    )
 
 
 def normalizer(kernel: sp.Expr, variables: Variables) -> sp.Expr | None:
@@ -131,10 +144,3 @@ def _stirling(expression: sp.Expr, far: sp.Symbol) -> sp.Expr:
         return (x - sp.S.Half) * sp.log(x) - x if limit(x, far, sp.oo, "-") == sp.oo else sp.loggamma(x)
 
     return expression.replace(sp.loggamma, leading)
-
-
-def _total(expression: sp.Expr, variables: Variables, point: Point) -> mpmath.mpf | None:
-    try:
-        return totals.numeric_total(expression, variables.y, variables.support, point, 12)
-    except totals.UnresolvedError:
-        return None

@@ -19,9 +19,7 @@ INDEX = sp.Symbol("k", integer=True, positive=True)
 COUNT = sp.Symbol("K", integer=True, positive=True)
 
 _RELATIONS = {"==": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
-_NAMED_RELATIONS = {relation.__name__: relation for relation in (sp.Eq, sp.Ne)} | {
-    name: getattr(sp, name) for name in ("Lt", "Le", "Gt", "Ge")
-}
+_NAMED_RELATIONS = {name: getattr(sp, name) for name in ("Eq", "Ne", "Lt", "Le", "Gt", "Ge")}
 _CONNECTIVES = {"And": sp.And, "Or": sp.Or, "Not": sp.Not}
 _TOTALS = {"Sum": sp.Sum, "sum": sp.Sum, "Product": sp.Product, "prod": sp.Product, "Integral": sp.Integral}
 _CALLS = {*FUNCTIONS, *_NAMED_RELATIONS, *_CONNECTIVES, *_TOTALS, "Piecewise", "hyper"}

@@ -1,0 +1,87 @@
+"""Steps of a derivation as plain text, Markdown or LaTeX."""
+
+import html
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy as sp
+
+from symglm.errors import SymglmError
+from symglm.symbolic.parse import to_text
+
+Format = Literal["text", "markdown", "latex"]
+
+_LATEX = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "η": r"$\eta$", "θ": r"$\theta$", "α": r"$\alpha$"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of mathematics, written both ways."""
+
+    text: str
+    latex: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A heading, a few words, and mathematics. The heading or the words may be empty."""
+
+    heading: str
+    words: str
+    lines: Sequence[Line]
+
+
+def written(expression: sp.Basic) -> Line:
+    """An expression in the notation that users type, and in LaTeX."""
+    # Integer arguments make SymPy turn loggamma into log(gamma), so both are shown one way.
+    shown = expression.replace(sp.loggamma, lambda x: sp.log(sp.gamma(x, evaluate=False), evaluate=False))
+    names = {symbol: r"\lambda" for symbol in expression.free_symbols if str(symbol) == "lam"}
+    return Line(to_text(expression).replace("**", "^"), sp.latex(shown, symbol_names=names))
+
+
+def equation(left: Line | sp.Basic, right: Line | sp.Basic) -> Line:
+    """left = right."""
+    first, second = (side if isinstance(side, Line) else written(side) for side in (left, right))
+    return Line(f"{first.text} = {second.text}", f"{first.latex} = {second.latex}")
+
+
+def render(title: str, steps: Sequence[Step], format: str) -> str:
+    """A document of the steps. The title and the words may be a user's, so they are escaped."""
+    writers = {"text": _text, "markdown": _markdown, "latex": _latex}
+    if format not in writers:
+        raise SymglmError(f"Unknown format {format!r}. Choose one of {', '.join(writers)}.")
+    printable = "".join(character if character.isprintable() else " " for character in title)
+    return "\n\n".join(filter(None, writers[format](printable, steps))) + "\n"
+
+
+def _text(title: str, steps: Sequence[Step]) -> list[str]:
+    blocks = [textwrap.fill(title, 100)]
+    for step in steps:
+        words = textwrap.wrap(step.words, 100, initial_indent="   ", subsequent_indent="   ")
+        blocks.append("\n".join(filter(None, [step.heading, *words, *(f"      {line.text}" for line in step.lines)])))
+    return blocks
+
+
+def _markdown(title: str, steps: Sequence[Step]) -> list[str]:
+    def escaped(text: str) -> str:
+        return html.escape(re.sub(r"[\\`*_\[\]$#|~]", r"\\\g<0>", text), quote=False)
+
+    blocks = [f"**{escaped(title)}**"]
+    for step in steps:
+        blocks += [step.heading and f"#### {step.heading}", escaped(step.words)]
+        blocks += [f"$${line.latex}$$" for line in step.lines]
+    return blocks
+
+
+def _latex(title: str, steps: Sequence[Step]) -> list[str]:
+    def escaped(text: str) -> str:
+        return "".join(_LATEX.get(c, f"\\{c}" if c in "&%$#_{}" else c) for c in text)
+
+    blocks = [f"\\noindent\\textbf{{{escaped(title)}}}"]
+    for step in steps:
+        blocks += [step.heading and f"\\paragraph{{{escaped(step.heading)}}}", escaped(step.words)]
+        blocks.append("\n".join(f"\\[ {line.latex} \\]" for line in step.lines))
+    return blocks
