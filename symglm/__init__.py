@@ -29,6 +29,10 @@ _HOMES = {
     "fit": "model",
     "glm": "model",
     "load": "model",
+    "CrossValidation": "model",
+    "PenaltyPath": "model",
+    "cross_validate": "model",
+    "penalty_path": "model",
 }
 
 __all__ = [

@@ -91,7 +91,7 @@ class Block:
         return z
 
     def times(self, theta: Array) -> Array:
-        if len(self.matrices) == 1:
+        if len(self.matrices) == 1 and len(theta):
             return self.matrices[0].times(theta.reshape(-1, self.matrices[0].shape[1]))
         ends = np.cumsum([matrix.shape[1] for matrix in self.matrices])
         parts = zip(self.matrices, np.split(theta, ends[:-1]), strict=True)

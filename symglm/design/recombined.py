@@ -99,7 +99,7 @@ class RecombinedMatrix:
         return both[:, columns]
 
 
-def _recombine(bases: tuple[Basis, ...], block: Block) -> Block:
+def recombine(bases: tuple[Basis, ...], block: Block) -> Block:
     matrices = block.matrices * len(bases) if len(block.matrices) == 1 else block.matrices
     pairs = zip(matrices, bases, strict=True)
     return replace(block, matrices=tuple(m if basis.is_identity else RecombinedMatrix(m, basis) for m, basis in pairs))
@@ -117,7 +117,7 @@ def recombined(design: Design, bases: tuple[Basis, ...]) -> Design:
         levels = layout.baselines[index] if layout.baselines else {}
         baselines.append({name: [new[j] for j in others if j in new] for name, others in levels.items()})
     new_layout = Layout(layout.predictors, tuple(columns), tuple(intercepts), layout.response, tuple(baselines))
-    return design.derived(partial(_recombine, bases), new_layout)
+    return design.derived(partial(recombine, bases), new_layout)
 
 
 def to_old(bases: tuple[Basis, ...], theta: Array) -> Array:

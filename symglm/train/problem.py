@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from symglm.design.recombined import Basis
 from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
 
@@ -14,8 +15,9 @@ class Options:
     alpha: float = 0.0
     l1_ratio: float = 0.0
     firth: bool = False
+    shortcuts: bool = True  # False: plain Newton, with the exact Hessian of all rows at every step
     start: Array | None = None  # flat coefficients
-    tolerance: float | None = None  # the largest change of the predictors, in units of their spread, left undone
+    tolerance: float | None = None  # the distance to the optimum that may be left, in standard errors
     max_iter: int | None = None  # iterations; epochs for SGD
     learning_rate: float | None = None  # a plain, fixed step for gd and sgd
     batch_size: int | None = None
@@ -32,3 +34,4 @@ class Solution:
     loss: float  # the weighted sum of `row_first_order`'s loss at theta
     history: tuple[float, ...]  # the objective at the start and after each iteration
     stop_reason: str
+    bases: tuple[Basis, ...] = ()  # the columns that the solver worked in, where they were not the design's own

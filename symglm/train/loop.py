@@ -1,0 +1,116 @@
+"""The one solver loop, and the rule that ends it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal
+
+from symglm.kernels.contract import Array
+from symglm.train.objective import Objective, Point
+from symglm.train.step import Direction, Step, line_search
+
+Status = Literal["converged", "rounding", "limit", "stuck", "jammed", "drifting"]
+
+# Healthy fits need fewer Newton steps than this.
+_PATIENCE = 14
+
+
+@dataclass(slots=True)
+class Rules:
+    tolerance: float  # the distance to the optimum that may be left, in standard errors
+    max_iter: int
+    longest: Array | None = None  # the most that a first step may change each predictor
+    on_doubt: Callable[[], None] | None = None  # called when the optimum may lie at infinity
+    on_step: Callable[[int, float], None] | None = None
+
+
+@dataclass(slots=True)
+class Outcome:
+    status: Status
+    point: Point
+    step: Step | None  # proposed at the point and not taken
+    values: list[float] = field(default_factory=list)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("converged", "rounding")
+
+
+class _Progress:
+    """Judges each proposed step. Every measure is unchanged by the units of the columns, the response and the weights."""
+
+    def __init__(self, rules: Rules, convex: bool) -> None:
+        self._rules, self._convex = rules, convex
+        self._previous = inf
+        self._stalls = 0
+        self._first: Array | None = None
+        self._yardstick: Array | None = None  # the Hessian's diagonal when the loss last fell appreciably
+
+    def judge(self, point: Point, step: Step, finishes: bool) -> Status | None:
+        decrement, unit, tolerance = step.decrement, step.unit, self._rules.tolerance
+        previous, self._previous = self._previous, decrement
+        if self._first is None or self._yardstick is None:
+            self._first = self._yardstick = step.curvature.diagonal
+        if decrement > unit:
+            self._yardstick = step.curvature.diagonal
+        rate = decrement / previous if decrement < previous < inf else 1.0
+        left = decrement * max(rate, 1e-6) if finishes and decrement < 1e-7 * unit else decrement
+        near = left <= tolerance**2 * unit
+        stalled = step.current and rate > 0.1 and previous < inf
+        if not near and not stalled and rate > 1e-12 and previous < inf:
+            return None
+        size = float(self._yardstick @ point.theta**2)
+        stride = float(self._yardstick @ step.newton**2)
+        # Towards an optimum at infinity the loss flattens, but the coefficients keep striding.
+        moving = stride > max(1e-3, 1e4 * tolerance**2) * unit and stride > 1e-20 * size
+        if near and not moving:
+            return "converged"
+        if stride <= 1e-28 * size:
+            return "rounding"
+        if stalled and (decrement < 1e-6 * unit or stride <= 1e-20 * size):
+            self._stalls += 1
+            if self._stalls >= 4 and not moving:
+                return "rounding"
+            if self._stalls >= 4 and not self._convex:
+                return "drifting"
+        return None
+
+    def flattened(self, step: Step) -> bool:
+        """Whether some combination of coefficients has lost nearly all of its curvature."""
+        return not step.curvature.definite or bool((step.curvature.pivots < 1e-8 * self._first).any())
+
+
+def descend(objective: Objective, point: Point, direction: Direction, rules: Rules) -> Outcome:
+    progress = _Progress(rules, objective.terms.convex)
+    values = [point.value]
+    blocked, longest = 0, rules.longest
+    for _ in range(2 * rules.max_iter + 2):  # not every round moves
+        try:
+            step = direction.propose(point)
+        except FloatingPointError:
+            return Outcome("stuck", point, None, values)
+        status = progress.judge(point, step, direction.finishes)
+        if status and not direction.vouches(point, step):
+            continue
+        if rules.on_doubt and (len(values) > _PATIENCE or (status and progress.flattened(step))):
+            rules.on_doubt()
+        if status or len(values) > rules.max_iter:
+            return Outcome(status or "limit", point, step, values)
+        length = 1.0
+        if longest is not None and (step.current or step.decrement > step.unit):
+            length = 1 / max(1, float((objective.reach(step.vector) / longest).max()))
+            longest = longest * 1.5 if length < 1 else longest
+        far = len(values) > 3 and step.current and step.decrement > step.unit * objective.design.n_obs
+        move = line_search(objective, point, step, direction.order, length, far and objective.terms.convex)
+        hopeful = direction.observe(point, step, move)
+        blocked = blocked + 1 if move.blocked else max(blocked - 1, 0)
+        if blocked > 6 or (move.blocked and move.point is None):
+            return Outcome("jammed", point, step, values)
+        if move.point is not None:
+            point = move.point
+            values.append(point.value)
+            if rules.on_step:
+                rules.on_step(len(values) - 1, point.value / objective.design.total_weight)
+        elif not hopeful:
+            return Outcome("rounding" if step.decrement < 1e-8 * step.unit else "stuck", point, step, values)
+    return Outcome("limit", point, None, values)

@@ -1,0 +1,176 @@
+"""One fit in one set of columns: find a start, descend, and vouch for the result or say what went wrong."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from symglm.design.block import Design
+from symglm.design.memory import MemoryDesign
+from symglm.errors import ConvergenceError, SymglmError
+from symglm.kernels.contract import Array
+from symglm.kernels.kernel import Kernel
+from symglm.train import boundary
+from symglm.train.constants import JointTerms, unknown_constants
+from symglm.train.curvature import Curvature, weakest_share
+from symglm.train.failures import not_converged, raise_if_not_finite
+from symglm.train.firth import FirthObjective
+from symglm.train.gradient import GradientDescent, StochasticGradient
+from symglm.train.loop import Outcome, Rules, descend
+from symglm.train.newton import ROUGH_SHARE, Newton
+from symglm.train.objective import Objective, Point
+from symglm.train.penalty import Penalty
+from symglm.train.problem import Options, Solution
+from symglm.train.rank import SOUND_SHARE
+from symglm.train.separation import raise_if_separated
+from symglm.train.start import in_memory, starts
+from symglm.train.steering import hessian_cost, steered
+from symglm.train.step import Direction
+from symglm.train.terms import FamilyTerms
+
+# The tolerance in standard errors, and the limit on iterations.
+_DEFAULTS = {"newton": (2e-7, 200), "gd": (1e-8, 20_000), "sgd": (0.05, 2000)}
+_REASONS = {
+    "converged": "converged: within {:g} standard errors of the optimum",
+    "rounding": "converged: as close to the optimum as rounding allows",
+}
+
+
+class IllConditioned(Exception):
+    """The columns need a closer look before they can be fitted."""
+
+
+class Run:
+    """If `wary`, nobody has yet checked the columns' rank, and the first Hessian has to show that it is full."""
+
+    def __init__(self, design: Design, kernel: Kernel, options: Options, wary: bool) -> None:
+        self._design, self._options, self._wary = design, options, wary
+        self._unknown = unknown_constants(design, kernel)
+        self._terms = terms = JointTerms(kernel, self._unknown) if self._unknown else FamilyTerms(kernel)
+        rows = terms.extended(design) if isinstance(terms, JointTerms) else design
+        penalty = Penalty.of(rows, options.alpha, options.l1_ratio)
+        self._objective = FirthObjective(rows, terms) if options.firth else Objective(rows, terms, penalty)
+        tolerance, max_iter = _DEFAULTS[options.solver]
+        self._rules = Rules(
+            options.tolerance or tolerance, options.max_iter or max_iter, None, self._doubt, options.on_step
+        )
+        self._doubted = options.firth
+
+    def solution(self) -> Solution:
+        theta, point, direction = self._begin()
+        outcome = (
+            descend(self._objective, point, direction, self._rules)
+            if len(theta)
+            else Outcome("rounding", point, None, [point.value])
+        )
+        if outcome.status == "jammed" and not self._options.firth:
+            self._doubt()
+            direction = self._direction(plain=True)
+            point = self._objective.evaluate(
+                boundary.along_barrier(self._objective, self._terms, theta), direction.order
+            )
+            outcome = descend(self._objective, point, direction, self._rules)
+        self._vouch_for(outcome)
+        return self._finish(outcome, direction.finishes)
+
+    def _direction(self, plain: bool = False) -> Direction:
+        objective, options = self._objective, self._options
+        if options.solver == "newton":
+            return Newton(
+                objective, hessian_cost(objective) if (options.shortcuts and not plain) or options.firth else 0
+            )
+        if options.solver == "gd":
+            return GradientDescent(objective, options.learning_rate)
+        if not isinstance(objective.design, MemoryDesign):
+            raise SymglmError("solver='sgd' shuffles the rows, so it needs them in memory. Use solver='newton'.")
+        return StochasticGradient(objective, objective.design, options.learning_rate, options.batch_size, options.seed)
+
+    def _begin(self) -> tuple[Array, Point, Direction]:
+        objective, options = self._objective, self._options
+        if options.start is not None:
+            theta = options.start
+            if self._unknown:
+                theta = np.append(theta, next(starts(objective.design, self._terms))[len(theta) :])
+            if first := self._first(theta, steer=False):
+                return theta, *first
+        for theta in starts(objective.design, self._terms):
+            if first := self._first(theta, steer=options.solver == "newton" and options.shortcuts):
+                return theta, *first
+            raise_if_not_finite(self._design)
+            if self._wary:
+                raise IllConditioned
+        raise ConvergenceError(
+            f"No coefficients were found that give every row a valid, finite fit under the link "
+            f"{self._terms.kernel.info['link']}. Add an intercept, check the offset, or use the default link (link=None)."
+        )
+
+    def _first(self, theta: Array, steer: bool) -> tuple[Point, Direction] | None:
+        objective = self._objective
+        if not len(theta):
+            point = objective.evaluate(theta, "gradient")
+            return (point, self._direction()) if point.value < inf else None
+        if not self._terms.convex:
+            row = in_memory(objective.design).whole.take(slice(1))
+            self._rules.longest = self._terms.longest_steps(row.predictors(theta)[:, 0], row)
+        if steer and (first := steered(objective, theta, self._rules.longest)):
+            return first
+        direction = self._direction()
+        point = objective.evaluate(theta, direction.order)
+        if point.curvature is not None and point.rough and weakest_share(point.curvature) < ROUGH_SHARE:
+            point = objective.evaluate(theta, "exact")
+        if point.curvature is None:
+            return None
+        if self._wary and weakest_share(point.curvature) < SOUND_SHARE:
+            raise IllConditioned
+        return point, direction
+
+    def _doubt(self) -> None:
+        if not self._doubted:
+            self._doubted = True
+            kernel = self._terms.guessed() if isinstance(self._terms, JointTerms) else self._terms.kernel
+            raise_if_separated(self._design, kernel, bool(self._objective.penalty))
+
+    def _vouch_for(self, outcome: Outcome) -> None:
+        objective, step = self._objective, outcome.step
+        if objective.matrix_free and not objective.penalty and step and _has_flat_direction(step.curvature):
+            self._doubt()
+            if self._wary:
+                raise IllConditioned
+        if outcome.succeeded and step and not (self._terms.convex or step.curvature.definite or objective.penalty):
+            outcome = replace(outcome, status="stuck")
+        if not outcome.succeeded:
+            self._doubt()
+            if outcome.status == "jammed":
+                raise boundary.on_boundary(objective.design, self._terms, outcome.point.theta)
+            raise not_converged(outcome, objective.design.layout, self._options.solver)
+
+    def _finish(self, outcome: Outcome, take_last_step: bool) -> Solution:
+        objective, point, step, values = self._objective, outcome.point, outcome.step, outcome.values
+        theta, loss = point.theta, point.loss
+        if take_last_step and step and (outcome.status == "converged" or objective.penalty.l1 is not None):
+            # So short a step changes the objective just as its quadratic model says, which saves a pass.
+            theta, value = theta + step.vector, point.value + step.slope + step.decrement / 2
+            loss = value - objective.penalty.value(theta)
+            if value < values[-1] and step.decrement > 1e-20 * step.unit:
+                values.append(value)
+        if not self._terms.unrestricted and boundary.touches_edge(objective.design, self._terms, theta):
+            raise boundary.on_boundary(objective.design, self._terms, theta)
+        kernel = self._terms.kernel
+        if isinstance(self._terms, JointTerms):
+            theta, kernel = self._terms.separate(theta)
+        if self._unknown or self._options.firth or self._options.tolerance:
+            loss = loss_at(self._design, kernel, theta)
+        history = tuple(value / objective.design.total_weight for value in values)
+        reason = _REASONS[outcome.status].format(self._rules.tolerance)
+        return Solution(theta, np.zeros(len(theta), bool), kernel, self._unknown, loss, history, reason)
+
+
+def loss_at(design: Design, kernel: Kernel, theta: Array) -> float:
+    return Objective(design, FamilyTerms(kernel), Penalty()).evaluate(theta, "gradient").loss
+
+
+def _has_flat_direction(curvature: Curvature) -> bool:
+    """A Hessian that is not written out is singular if a random vector cannot be recovered from its product."""
+    scales = np.sqrt(curvature.pivots)
+    probe = np.random.default_rng(0).standard_normal(len(scales)) / scales
+    return not np.linalg.norm((curvature.solve(curvature.times(probe), 1e-7) - probe) * scales) < 1e-2

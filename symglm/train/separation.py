@@ -1,0 +1,146 @@
+"""Whether the coefficients can run to infinity without any row's loss rising.
+
+The generated module says where each row's predictors may go. A direction in the coefficients that suits every row is
+a feasible point of a linear programme, which is solved on a few rows; rows that object are added until none does.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symglm.design.block import Block, Design, Layout
+from symglm.errors import SeparationError
+from symglm.kernels.contract import Array, Mask
+from symglm.kernels.kernel import Kernel
+from symglm.train.penalty import intercept_mask
+from symglm.train.sums import per_predictor
+
+_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class _Unknowns:
+    """The coefficients that are free to run off, and the baseline levels, so that those can be named too."""
+
+    names: list[str]
+    to_coef: Any  # sparse, (P, unknowns)
+    is_intercept: Mask
+
+
+def raise_if_separated(design: Design, kernel: Kernel, penalised: bool) -> None:
+    (pull,) = design.sum(partial(_pull, kernel))
+    unknowns = _unknowns(design.layout, penalised)
+    if not (pull @ unknowns.to_coef).any():
+        return
+    sample = design.sample(max(1000, 10 * len(pull)))
+    rows = partial(_constraints, kernel, unknowns.to_coef)
+    culprits = np.zeros(len(unknowns.names), bool)
+    if np.not_equal(*map(np.sign, sample.sum(partial(_sign_counts, rows)))).any():
+        culprits = np.not_equal(*map(np.sign, design.sum(partial(_sign_counts, rows))))
+    if not culprits.any():
+        culprits = _combination(design, sample, rows, pull @ unknowns.to_coef, unknowns.is_intercept)
+    elif (culprits & unknowns.is_intercept).any():  # then every column of one sign would be blamed as well
+        culprits &= unknowns.is_intercept
+    if culprits.any():
+        raise SeparationError(_message(design.layout, kernel, unknowns, culprits))
+
+
+def _unknowns(layout: Layout, penalised: bool) -> _Unknowns:
+    from scipy import sparse
+
+    intercepts = intercept_mask(layout)
+    free = np.flatnonzero(intercepts | (not penalised))
+    all_names = layout.names
+    names, columns = [all_names[j] for j in free], [sparse.eye_array(len(intercepts), format="csc")[:, free]]
+    starts = np.cumsum([0, *layout.widths])
+    for index, levels in enumerate(() if penalised else layout.baselines):
+        for name, others in levels.items() if layout.intercepts[index] else ():
+            column = np.zeros((len(intercepts), 1))
+            column[starts[index]], column[starts[index] + np.array(others, np.intp)] = 1, -1
+            columns.append(sparse.csc_array(column))
+            names.append(f"{layout.predictors[index]}/{name}" if len(layout.predictors) > 1 else name)
+    is_intercept = np.concatenate([intercepts[free], np.zeros(len(names) - len(free), bool)])
+    return _Unknowns(names, sparse.hstack(columns, format="csr"), is_intercept)
+
+
+def _escapes(kernel: Kernel, block: Block) -> tuple[Array, Mask]:
+    module: Any = kernel.module
+    return module.escape_constraints(block.y, **kernel.constants_for(block.fixed))
+
+
+def _pull(kernel: Kernel, block: Block) -> tuple[Array]:
+    """The sum of all the constraints: positive along a direction only if some row gains by it."""
+    directions, applies = _escapes(kernel, block)
+    return (block.transposed_times(directions.T @ applies.astype(float)),)
+
+
+def _constraints(kernel: Kernel, to_coef: Any, block: Block) -> Any:
+    """A sparse matrix whose product with a direction has no negative entry if no row of the block objects."""
+    from scipy import sparse
+
+    directions, applies = _escapes(kernel, block)
+    matrices = [matrix.to_sparse() for matrix in per_predictor(block, directions.shape[1])]
+    stacked = [
+        sparse.hstack([matrix[np.flatnonzero(rows)] * share for matrix, share in zip(matrices, direction, strict=True)])
+        for direction, rows in zip(directions, applies, strict=True)
+    ]
+    return sparse.csr_array(sparse.vstack(stacked) @ to_coef if stacked else (0, to_coef.shape[1]))
+
+
+def _sign_counts(rows: Any, block: Block) -> tuple[Array, Array]:
+    """An unknown whose constraints all have one sign separates the data by itself."""
+    constraints = rows(block)
+    return (constraints > 0).sum(axis=0), (constraints < 0).sum(axis=0)
+
+
+def _objections(rows: Any, direction: Array, share: float, block: Block) -> tuple[list[Any], list[float], list[float]]:
+    constraints = rows(block)
+    margins = constraints @ direction
+    worst = np.argsort(margins)[: max(8, int(share * len(block)))]
+    return [constraints[worst[margins[worst] < 0]]], [margins.min(initial=0)], [margins.max(initial=0)]
+
+
+def _combination(design: Design, sample: Design, rows: Any, pull: Array, is_intercept: Mask) -> Mask:
+    """The unknowns in a separating direction that uses few of them; none if there is no such direction."""
+    from scipy import optimize, sparse
+
+    known = sparse.vstack(sample.sum(lambda block: ([rows(block)],))[0], format="csr")
+    scales = np.maximum(abs(known).max(axis=0).toarray().ravel(), np.abs(pull) / design.n_obs)
+    scales[scales == 0] = 1
+    price = np.tile(np.where(is_intercept, 1e-3, 1), 2)
+    for _ in range(100):
+        system = sparse.vstack([known, sparse.csr_array(pull[None] / design.n_obs)], format="csr").multiply(1 / scales)
+        floor = np.append(np.zeros(known.shape[0]), 1)
+        options = {"primal_feasibility_tolerance": 1e-10}
+        answer = optimize.linprog(price, sparse.hstack([-system, system]), -floor, options=options)
+        if answer.status:
+            break
+        direction = np.subtract(*np.split(answer.x, 2))
+        objections, lowest, highest = design.sum(
+            partial(_objections, rows, direction / scales, 2 * len(pull) / design.n_obs)
+        )
+        if min(lowest) >= -1e-10 * max(highest):
+            return np.abs(direction) > 1e-8 * np.abs(direction).max()
+        if min(lowest) >= (known @ (direction / scales)).min():  # the programme already knew, and let it pass
+            break
+        known = sparse.vstack([known, *objections], format="csr")
+    return np.zeros(len(pull), bool)
+
+
+def _message(layout: Layout, kernel: Kernel, unknowns: _Unknowns, culprits: Mask) -> str:
+    columns = culprits & ~unknowns.is_intercept
+    names = [unknowns.names[j] for j in np.flatnonzero(columns if columns.any() else culprits)]
+    listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else "")
+    firth = ", use firth=True" if kernel.has("row_information_slope") else ""
+    if not columns.any():
+        return (
+            f"No finite estimate exists: {layout.response} is at the same edge of its support in every row, so the fit "
+            f"keeps improving as {listed} runs to infinity. Check the response{firth} or collect rows with other values."
+        )
+    return (
+        f"No finite estimate exists: {layout.response} is separated by {listed}. There the response is always at an edge "
+        "of its support (all zeros, say, or one class), so the fit keeps improving as coefficients run to infinity. "
+        f"Remove such columns, merge such levels with others{firth} or add a penalty (alpha > 0)."
+    )
