@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from symglm import tables
 from symglm.design.threads import limit
-from symglm.errors import SymglmError
 from symglm.kernels.loading import kernel_for
 from symglm.model import rowwise, statistics
 from symglm.model.estimate import Estimate
@@ -48,7 +47,7 @@ def fit(
         fixed: The family's constants by name, each a number or a value for each row.
         threads: How many threads to use; by default, as many as the process has CPUs.
         **options: `alpha` and `l1_ratio` (an elastic-net penalty), `firth`, `solver` ("newton", "gd" or "sgd"),
-            `start`, `tolerance`, `max_iter`, `learning_rate`, `batch_size`, `seed` and `on_step`.
+            `start`, `tolerance`, `max_iter`, `learning_rate`, `batch_size`, `seed`, `shortcuts` and `on_step`.
 
     Raises:
         DataError: The data do not suit the model.
@@ -112,8 +111,6 @@ def glm(
 def trained(encoded: tables.Encoded, options: Options, formula: str | None, threads: int | None) -> Model:
     """Solve, and keep what the model needs."""
     design = encoded.design
-    if options.start is not None and len(options.start) != (size := sum(design.layout.widths)):
-        raise SymglmError(f"start has {len(options.start)} values, but the model has {size} coefficients.")
     estimate = Estimate(
         solution=solve(design, encoded.kernel, options),
         layout=design.layout,

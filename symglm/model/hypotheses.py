@@ -119,7 +119,7 @@ def test(estimate: Estimate, hypothesis: Any, value: Any, method: str | None, ki
         return _wald(estimate, contrasts, held[tested], covariance.root(estimate, kind, groups))
     with limit(estimate.threads):
         rows = likelihood_rows(estimate)
-        return _nested(estimate, rows, refit(rows, estimate.kernel, free, held), _whole(estimate), method)
+        return _nested(estimate, refit(rows, estimate.kernel, free, held), _whole(estimate), method)
 
 
 def compare(first: Estimate, second: Estimate) -> Significance:
@@ -159,14 +159,10 @@ def anova(estimate: Estimate, order: str, method: str) -> "pd.DataFrame":
         lines = [("Null" if order == "sequential" else "Full", 0, nan, estimate.n_obs - base.rank, base.deviance)]
         tests = [(nan, nan)]
         for term, smaller, larger in steps:
-            shown, result = (
-                larger if order == "sequential" else smaller,
-                _nested(estimate, rows, smaller, larger, method),
-            )
-            lines += [
-                (term, result.df, smaller.deviance - larger.deviance, estimate.n_obs - shown.rank, shown.deviance)
-            ]
-            tests += [(result.statistic, result.p_value)]
+            result, fall = _nested(estimate, smaller, larger, method), smaller.deviance - larger.deviance
+            shown = larger if order == "sequential" else smaller
+            lines.append((term, result.df, fall, estimate.n_obs - shown.rank, shown.deviance))
+            tests.append((result.statistic, result.p_value))
     columns = ["term", "df", "deviance", "df_resid", "resid_deviance", "F" if estimate.estimates_dispersion else "chi2"]
     table = [line + outcome for line, outcome in zip(lines, tests, strict=True)]
     return pd.DataFrame(table, columns=[*columns, "p_value"]).set_index("term")
@@ -201,20 +197,23 @@ def _dropped(estimate: Estimate, rows: Design) -> tuple[Submodel, list[Step]]:
 
 
 def _whole(estimate: Estimate) -> Submodel:
-    return Submodel(estimate.solution.theta, ~estimate.solution.aliased, statistics.deviance(estimate))
+    theta, rows = estimate.solution.theta, estimate.training_design()
+    return Submodel(theta, statistics.deviance(estimate), np.ones(len(theta), bool), rows, estimate.solution)
 
 
-def _nested(estimate: Estimate, rows: Design, smaller: Submodel, larger: Submodel, method: str) -> Significance:
+def _nested(estimate: Estimate, smaller: Submodel, larger: Submodel, method: str) -> Significance:
     if np.isnan(smaller.deviance):
         raise DataError(
             f"Without those coefficients the predictor is outside the domain of the link {estimate.kernel.info['link']}"
             ", so there is no model to compare with. Use a Wald test."
         )
-    if method == "lr":
-        return _scaled(estimate, smaller.deviance - larger.deviance, larger.rank - smaller.rank)
-    root = inverse_information(rows, replace(estimate.solution, theta=smaller.theta, aliased=~larger.estimated))
-    whitened = rows.sum(partial(_score, estimate.kernel, smaller.theta))[0] @ root
-    return _scaled(estimate, whitened @ whitened, larger.rank - smaller.rank)
+    df = larger.rank - smaller.rank
+    if method == "lr" or larger.solution is None:
+        return _scaled(estimate, smaller.deviance - larger.deviance, df)
+    theta = smaller.theta[larger.free]
+    root = inverse_information(larger.design, replace(larger.solution, theta=theta))
+    whitened = larger.design.sum(partial(_score, estimate.kernel, theta))[0] @ root
+    return _scaled(estimate, whitened @ whitened, df)
 
 
 def _score(kernel: Kernel, theta: Array, block: Block) -> tuple[Array]:

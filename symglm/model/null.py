@@ -20,12 +20,12 @@ _SAMPLE_ROWS = 100_000
 _NEAR = 1e-7
 
 
-def null_model(design: Design, kernel: Kernel, start: Array | None = None) -> Submodel | None:
+def null_model(design: Design, kernel: Kernel) -> Submodel | None:
     """None if it has no interior optimum."""
     layout = design.layout
     ones = design.derived(_ones, replace(layout, columns=(["Intercept"],) * len(layout.predictors), baselines=()))
     try:
-        return refit(ones, kernel, np.array(layout.intercepts), start=start)
+        return refit(ones, kernel, np.array(layout.intercepts))
     except (ConvergenceError, SeparationError):
         return None
 

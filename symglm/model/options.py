@@ -18,6 +18,7 @@ class SolverOptions(TypedDict, total=False):
     alpha: float
     l1_ratio: float
     firth: bool
+    shortcuts: bool
     solver: Literal["newton", "gd", "sgd"]
     start: ArrayLike | None
     tolerance: float | None
@@ -56,6 +57,7 @@ _RULES: dict[str, Rule] = {
     "alpha": (lambda value: is_number(value) and value >= 0, "a number that is not negative"),
     "l1_ratio": (lambda value: is_number(value) and 0 <= value <= 1, "a number from 0 (ridge) to 1 (lasso)"),
     "firth": FLAG,
+    "shortcuts": FLAG,
     "solver": (lambda value: isinstance(value, str) and value in ("newton", "gd", "sgd"), "'newton', 'gd' or 'sgd'"),
     "start": (_are_numbers, "one finite number for each coefficient"),
     "tolerance": _POSITIVE,

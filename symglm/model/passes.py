@@ -17,7 +17,9 @@ from symglm.train.sums import weighted
 
 Tally = Callable[[Block, Array], Any]  # from a block and its predictors, something to add up
 
-_ROUNDING = 1e-12
+# The solver does not evaluate the loss after its last step, which changes it by less than this share of what one
+# standard error does.
+_LAST_STEP = 1e-6
 
 
 class Verified:
@@ -61,8 +63,9 @@ class Verified:
         return self._totals
 
     def _compare(self, fingerprint: Array) -> None:
-        loss, size = fingerprint
-        if not abs(loss - self.solution.loss) <= _ROUNDING * size < np.inf:
+        loss, rounding, squares, curvature = fingerprint.tolist()
+        one_standard_error = self.total_weight / self.n_obs * (squares / curvature if curvature else 1.0)
+        if not abs(loss - self.solution.loss) <= rounding + _LAST_STEP * one_standard_error < np.inf:
             raise DataError(
                 "The training data have changed since the fit, which keeps no copy of them and computes its "
                 "statistics when first asked. Fit again, or pass a copy of data that you mean to change."
@@ -74,11 +77,24 @@ def _nothing(block: Block) -> tuple[Any, ...]:
 
 
 def _fingerprint(solution: Solution, block: Block, z: Array) -> Array:
+    """The loss, how far rounding may have moved it, and two sums whose ratio is about the dispersion."""
+    if block.weights is not None and not block.weights.all():
+        counted = np.flatnonzero(block.weights)
+        block, z = block.take(counted), z[:, counted]
     kernel = solution.kernel
-    loss = weighted(block, kernel.module.row_first_order(z, response(block), **kernel.constants_for(block.fixed))[0])
-    if block.weights is not None:
-        loss = loss[block.weights != 0]
-    return np.array([loss.sum(), np.abs(loss).sum()])
+    arguments, fixed = (z, response(block)), kernel.constants_for(block.fixed)
+    if kernel.info["has_dispersion"]:
+        loss, gradient, hessian = kernel.module.row_second_order(*arguments, **fixed)
+        squares, curvature = weighted(block, gradient[0] ** 2).sum(), np.abs(weighted(block, hessian[0, 0])).sum()
+    else:
+        (loss, gradient), squares, curvature = kernel.module.row_first_order(*arguments, **fixed), 0.0, 0.0
+    # The solver may have summed the predictors' terms in another order, and those can be much larger than their sum.
+    slip = 1e-11 * np.abs(z).max(initial=0) + (
+        0 if block.offset is None else 1e-14 * np.abs(block.offset).max(initial=0)
+    )
+    loss = weighted(block, loss)
+    rounding = 1e-12 * np.abs(loss).sum() + slip * (np.abs(weighted(block, gradient)).sum() + slip * curvature)
+    return np.array([loss.sum(), rounding, squares, curvature])
 
 
 def _with_tallies(

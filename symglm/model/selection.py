@@ -19,8 +19,7 @@ from symglm.model import rowwise
 from symglm.model.fitting import FamilyLike, Link, trained
 from symglm.model.model import Model
 from symglm.model.options import COUNT, FLAG, require, solver_options, thread_count
-from symglm.train import solve
-from symglm.train.penalty import largest_alpha
+from symglm.train import largest_alpha, solve
 from symglm.train.problem import Options, Solution
 from symglm.train.sums import weighted
 

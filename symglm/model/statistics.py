@@ -16,10 +16,9 @@ from symglm.model import rowwise
 from symglm.model.estimate import Estimate
 from symglm.model.null import NullSearch, null_model
 from symglm.model.passes import Tally, Verified, weighted_total
-from symglm.train.covariance import inverse_information
+from symglm.train.covariance import block_information, inverse_information
 from symglm.train.penalty import intercept_mask
 from symglm.train.problem import Solution
-from symglm.train.sums import outer_sum, weighted
 
 Value = TypeVar("Value")
 
@@ -176,8 +175,7 @@ def _log_density(kernel: Kernel, dispersion: float, block: Block, z: Array) -> A
 
 
 def _information(solution: Solution, block: Block) -> tuple[Array]:
-    curvature = rowwise.information(solution.kernel, block, block.predictors(solution.theta))
-    return (outer_sum(block, weighted(block, curvature)),)
+    return (block_information(solution.kernel, block.predictors(solution.theta), block),)
 
 
 def _carrying(estimate: Estimate, wanted: str | None) -> Verified:

@@ -11,19 +11,21 @@ from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
 from symglm.model import rowwise
 from symglm.train import solve
-from symglm.train.problem import Options
+from symglm.train.problem import Options, Solution
 from symglm.train.sums import weighted
 
 
 @dataclass(frozen=True)
 class Submodel:
     theta: Array  # of the whole model's length
-    estimated: Mask  # the coefficients that are neither held nor aliased
     deviance: float  # NaN outside the link's domain
+    free: Mask
+    design: Design  # of the free coefficients, like the solution
+    solution: Solution | None  # None if no coefficient is free
 
     @property
     def rank(self) -> int:
-        return int(self.estimated.sum())
+        return 0 if self.solution is None else int((~self.solution.aliased).sum())
 
 
 def refit(
@@ -31,12 +33,11 @@ def refit(
 ) -> Submodel:
     """Maximise the likelihood over the free coefficients, with the others at their values in `held`, or at 0."""
     theta = np.zeros(len(free)) if held is None else np.where(free, 0.0, held)
-    estimated = free.copy()
+    smaller, solution = _restricted(design, free, theta.copy()), None
     if free.any():
-        options = Options(start=None if start is None else start[free])
-        solution = solve(_restricted(design, free, theta.copy()), kernel, options)
-        theta[free], estimated[free] = solution.theta, ~solution.aliased
-    return Submodel(theta, estimated, design.sum(partial(_deviance, kernel, theta))[0])
+        solution = solve(smaller, kernel, Options(start=None if start is None else start[free]))
+        theta[free] = solution.theta
+    return Submodel(theta, design.sum(partial(_deviance, kernel, theta))[0], free.copy(), smaller, solution)
 
 
 def _deviance(kernel: Kernel, theta: Array, block: Block) -> tuple[float]:
