@@ -46,6 +46,7 @@ class Module(Protocol):
 
     INFO: Info
     RECORD: dict[str, Any]  # JSON: the definition, its derived form and the link; enough to generate this module again
+    ACCURACY: dict[str, Any]  # JSON: the ranges measured and, by quantity, the worst error and where none was accurate
 
     def row_loss(self, z: Array, y: Array, /, **fixed: Constant) -> Array:
         """The negative log density, (n,); half the unit deviance without b(y)."""
@@ -58,6 +59,9 @@ class Module(Protocol):
 
     def row_information(self, z: Array, /, **fixed: Constant) -> Array:
         """Optional (not for a general likelihood): the expected Hessian, (k, k, n)."""
+
+    def row_information_slope(self, z: Array, /, **fixed: Constant) -> Array:
+        """Optional (with one predictor, `row_information` and no dispersion): its derivative in z, (n,)."""
 
     def row_deviance(self, z: Array, y: Array, /, **fixed: Constant) -> Array:
         """Optional (where the saturated fit is finite): twice the loss above the family's lowest for this y, (n,)."""

@@ -1,0 +1,50 @@
+"""Limits, inverses and comparisons, in bounded time."""
+
+from collections.abc import Callable, Sequence
+
+import sympy as sp
+
+from symglm.symbolic import points
+from symglm.symbolic.bounded import attempt
+from symglm.symbolic.form import ValueSet
+from symglm.symbolic.invert import invert
+from symglm.symbolic.points import Point
+from symglm.symbolic.ranges import limit
+from symglm.symbolic.sets import Sets
+
+# Far above what the problems that can be solved take, so that the outcome does not depend on the machine.
+SECONDS = 5
+
+
+def agree(first: sp.Expr, second: sp.Expr, at: Sequence[Point]) -> bool:
+    """Whether two expressions have the same finite value at every point."""
+    if first == second:
+        return True
+    return bool(at) and all(points.close(points.value(first, point), points.value(second, point)) for point in at)
+
+
+def solved(expression: sp.Expr, value: sp.Symbol, unknown: sp.Symbol, sets: Sets) -> sp.Expr | None:
+    """The unknown for which the expression has that value, on the branch in its set; None without a closed form."""
+    if expression == unknown:
+        return value
+    found = attempt(lambda: invert({value: expression}, [unknown], sets), SECONDS)
+    return None if found is None else found[unknown]
+
+
+def at_ends(expression: sp.Expr, x: sp.Symbol, values: ValueSet) -> list[sp.Expr | None]:
+    """The limits at the low and the high end of an interval, where they are found."""
+    return [limit(expression, x, values.low, "+"), limit(expression, x, values.high, "-")]
+
+
+def by_case(change: Callable[[sp.Expr], sp.Expr], expression: sp.Expr, constants: set[sp.Symbol]) -> sp.Expr:
+    """Change each case of an expression that depends on special values of the constants."""
+    tests = [test for test in sp.ordered(expression.atoms(sp.Eq, sp.Ne)) if test.free_symbols <= constants]
+    tests = [test for test in tests if test.lhs.is_Symbol]
+    if not tests:
+        return change(expression)
+    symbol, value = tests[0].args
+    special = by_case(change, expression.subs(symbol, value), constants)
+    others = {sp.Eq(symbol, value): sp.false, sp.Ne(symbol, value): sp.true}
+    general = by_case(change, expression.xreplace(others), constants)
+    rest = general.args if isinstance(general, sp.Piecewise) else [(general, True)]
+    return sp.Piecewise((special, sp.Eq(symbol, value)), *rest)

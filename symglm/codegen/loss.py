@@ -1,0 +1,130 @@
+"""One row's loss as an exact expression in the predictors, and the lowest that it can be."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symglm.codegen import analysis
+from symglm.codegen.compose import Composition
+from symglm.codegen.expectations import TARGET, Expectations
+from symglm.symbolic import points
+from symglm.symbolic.logs import scaled
+from symglm.symbolic.ranges import limit
+from symglm.symbolic.sets import listed
+from symglm.symbolic.tidy import compact, tidy
+from symglm.symbolic.vocabulary import can_expand
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The negative log density in two parts. Where a(eta) has no closed form, it is left out."""
+
+    varying: sp.Expr
+    free: sp.Expr  # of the predictors
+
+    @property
+    def whole(self) -> sp.Expr:
+        """Both parts."""
+        return self.varying + self.free
+
+
+def loss_of(model: Composition) -> Loss:
+    """The natural form suits the canonical link; otherwise the density as entered is nearer to the parameters."""
+    family, natural, density = model.family, model.family.natural, model.family.density
+    is_entered = density.log_expression is not None and not density.is_kernel
+    if natural is None or (is_entered and not model.canonical and not natural.a.has(sp.Piecewise)):
+        assert density.log_expression is not None
+        whole = -density.log_expression
+    else:
+        eta = natural.eta_symbols if model.canonical else natural.eta
+        a = sp.S.Zero if family.numeric else natural.a if model.canonical else family.in_parameters(natural.a)
+        whole = a - sum(part * statistic for part, statistic in zip(eta, natural.T, strict=True)) - (natural.log_b or 0)
+    return split(_with_square(model.at_z(whole), model), model.z)
+
+
+def split(loss: sp.Expr, predictors: Collection[sp.Symbol]) -> Loss:
+    """Take out the terms that are free of the predictors, multiplying out nothing else."""
+    if not loss.has(*predictors):
+        return Loss(sp.S.Zero, loss)
+    if loss.is_Add:
+        parts = [split(term, predictors) for term in loss.args]
+        return Loss(sp.Add(*(part.varying for part in parts)), sp.Add(*(part.free for part in parts)))
+    if isinstance(loss, sp.log) and loss.args[0].is_Mul and (opened := sp.expand_log(loss, deep=False)) != loss:
+        return split(opened, predictors)
+    coefficient, rest = loss.as_independent(*predictors, as_Add=False)
+    if coefficient != 1 and (inner := split(rest, predictors)).free != 0:
+        return Loss(coefficient * inner.varying, scaled(coefficient, inner.free))
+    return Loss(loss, sp.S.Zero)
+
+
+def derivatives(expression: sp.Expr, predictors: Collection[sp.Symbol]) -> tuple[list[sp.Expr], list[list[sp.Expr]]]:
+    """The gradient, and the rows of the Hessian's lower triangle."""
+    z = list(predictors)
+    gradient = [expression.diff(symbol) for symbol in z]
+    return gradient, [[entry.diff(symbol) for symbol in z[: row + 1]] for row, entry in enumerate(gradient)]
+
+
+def offset(model: Composition, loss: Loss) -> sp.Expr:
+    """By how much the varying part exceeds a(eta) - eta*T(y), which the predictors do not change."""
+    natural = model.family.natural
+    assert natural is not None
+    return tidy(-(natural.log_b or sp.S.Zero) - loss.free, model.points)
+
+
+def lowest(model: Composition, loss: Loss) -> sp.Expr | None:
+    """The least that the varying part can be for each y under any link, if that has a closed form."""
+    family, natural = model.family, model.family.natural
+    if natural is None or family.matching is None:
+        return None
+    (parameter,), (eta,), (statistic,) = family.params, natural.eta_symbols, natural.T
+    if family.matching[0] == TARGET:
+        # The parameter's own assumptions let powers and logarithms simplify.
+        least = family.in_parameters(natural.a - eta * parameter).xreplace({parameter: statistic})
+    else:
+        at = points.extended(family.points, {TARGET: family.of_statistics[0]}) if family.of_statistics else []
+        least = tidy((natural.a - eta * TARGET).xreplace({eta: family.matching[1]}), at).xreplace({TARGET: statistic})
+    excess = offset(model, loss)
+    return analysis.by_case(lambda case: _with_limits(case, family), least + excess, set(family.fixed))
+
+
+def _with_limits(least: sp.Expr, family: Expectations) -> sp.Expr:
+    """At an end of the support the best fit may be a limit, as in y*log(y)."""
+    y, support = family.y, family.support
+    inner = sp.Dummy("y", real=True)
+    limits = {}
+    for end, closed, side in ((support.low, support.low_closed, "+"), (support.high, support.high_closed, "-")):
+        # An end that is chosen by the constants has each of its finite cases.
+        for place in [piece for piece, _ in end.args] if isinstance(end, sp.Piecewise) else [end]:
+            if closed and place.is_finite and least.subs(y, place).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+                limits[place] = limit(least.xreplace({y: inner}), inner, place, side)
+    values = {limits[member] if member in limits else least.subs(y, member) for member in listed(support) or ()}
+    if len(values) == 1 and None not in values:
+        return values.pop()
+    cases = [(value, sp.Eq(y, place)) for place, value in limits.items() if value is not None]
+    return sp.Piecewise(*cases, (least, True))
+
+
+def _with_square(loss: sp.Expr, model: Composition) -> sp.Expr:
+    """Complete the square of a loss that is quadratic in a statistic, so that large responses keep their digits."""
+    natural, y = model.family.natural, model.family.y
+    if natural is None or model.family.numeric or not can_expand(loss):
+        return loss
+    # Only a square of the statistic in log b, or as a statistic itself, is worth the expansion.
+    squares = sp.expand_mul(sp.Add(*natural.T, natural.log_b or 0)).atoms(sp.Pow)
+    statistic = next((part for part in natural.T if part**2 in squares), None)
+    if natural.log_b is None and model.family.density.variance == 1:
+        statistic, loss = y, loss + y**2 / 2
+    if statistic is None:
+        return loss
+    t = sp.Dummy("t", real=True)
+    powers = sp.collect(sp.expand(loss.xreplace({statistic: t}), log=False, power_exp=False), t, evaluate=False)
+    second, first = powers.pop(t**2, sp.S.Zero), powers.pop(t, sp.S.Zero)
+    rest = sp.Add(*(power * factor for power, factor in powers.items()))
+    if second == 0 or not first.has(*model.z) or (first + second).has(t, y):
+        return loss
+    centre = compact(-first / (2 * second), model.points)
+    remainder = sp.expand(rest - second * centre**2, log=False, power_exp=False)
+    if sp.count_ops(remainder) >= sp.count_ops(rest):
+        return loss
+    return (second * (t - centre) ** 2 + remainder).xreplace({t: statistic})
