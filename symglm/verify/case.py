@@ -7,19 +7,19 @@ from itertools import islice, zip_longest
 
 import sympy as sp
 
-from symglm.symbolic.form import Form, Natural, ValueSet
+from symglm.symbolic.form import Natural, ValueSet
 from symglm.symbolic.points import TYPICAL, sample
 from symglm.symbolic.totals.evaluate import numeric_value
 from symglm.symbolic.totals.numeric import Ranges
 
 At = dict[sp.Symbol, sp.Expr]
 
-_POINTS = 8
+POINTS = 8
 
 
 @dataclass(frozen=True)
 class Case:
-    """A scalar family, or a vector family with its number of classes written out."""
+    """A scalar family, one branch of it, or a vector family with its number of classes written out."""
 
     entered: sp.Expr  # the density or kernel
     is_kernel: bool
@@ -28,7 +28,7 @@ class Case:
     fixed: Mapping[sp.Symbol, ValueSet]
     natural: Natural | None
     variance: sp.Expr | None = None  # the variance function, of a family known only by it
-    classes: int | None = None
+    label: str = ""  # such as "K = 3", where a family makes several cases
 
     @property
     def sets(self) -> dict[sp.Symbol, ValueSet]:
@@ -39,6 +39,11 @@ class Case:
     def discrete(self) -> bool:
         """Whether totals are sums."""
         return self.ranges[0][1].discrete
+
+    @property
+    def is_multiple_integral(self) -> bool:
+        """Whether a numerical total is so costly that it is taken to few digits."""
+        return len(self.ranges) > 1 and not self.discrete
 
     @property
     def form(self) -> Natural:
@@ -82,18 +87,11 @@ class Case:
     def points(self) -> list[At]:
         """Points across the inside of the domain, the same on every run: central and outlying ones by turns."""
         central, outlying = (
-            [at for at in sample(self.sets, 3 * _POINTS, decades=decades) if self._admits(at)] for decades in (0.6, 1.2)
+            [at for at in sample(self.sets, 3 * POINTS, decades=decades) if self._admits(at)] for decades in (0.6, 1.2)
         )
         # The later points of a sample reach the smallest values of whole-numbered constants.
         mixed = (at for pair in zip_longest(central, outlying[TYPICAL:]) for at in pair if at is not None)
-        return list(islice(mixed, _POINTS))
+        return list(islice(mixed, POINTS))
 
     def _admits(self, at: At) -> bool:
         return self.natural is None or bool(numeric_value(self.form.eta_condition, self.with_eta(at)) == 1)
-
-
-def cases_of(form: Form) -> list[Case]:
-    """The one case of a scalar family, or those of a vector family with a few numbers of classes."""
-    density = form.density
-    ranges = [(density.y, density.support)]
-    return [Case(density.expression, density.is_kernel, ranges, density.params, density.fixed, form.natural, density.variance)]

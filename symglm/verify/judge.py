@@ -1,31 +1,35 @@
 """Put the proofs and the numerical checks of a form together into its report."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from symglm.errors import NotNormalizedError, SymglmError
-from symglm.symbolic.bounded import attempt
 from symglm.symbolic.form import Form
-from symglm.verify.case import Case, cases_of
+from symglm.symbolic.totals.closed import search
+from symglm.verify.case import POINTS, Case
+from symglm.verify.cases import cases_of
 from symglm.verify.claims import claims
-from symglm.verify.numeric import Finding, examine
+from symglm.verify.numeric import Effort, Finding, examine
 from symglm.verify.proofs import Proof, Prover
 from symglm.verify.report import Check, Report
 
-DIGITS = 25  # of a check that stands without a proof
-CROSS_DIGITS = 12  # of one that guards a proof against a fault in the algebra
-_CROSS_POINTS = 3
+_IN_PLACE_OF_PROOF = Effort(digits=25, points=POINTS, seconds=3.5)
+_CROSS_CHECK = Effort(digits=12, points=3, seconds=2.5)  # guards a proof against a fault in the algebra
+_CROSS_CHECK_OF_MULTIPLE_INTEGRAL = Effort(digits=5, points=1, seconds=2.5)
+_SCREEN = Effort(digits=12, points=POINTS, seconds=2.5)
 _SECONDS_PER_PROOF = 1.5
+_SECONDS_FOR_PROOFS = 3.5
 
 
 def verify_form(form: Form) -> Report:
     """Prove what can be proved of a form, check the rest numerically, and say which is which."""
     cases, checks = cases_of(form), claims(form)
-    names = [name for name, check in checks.items() if check.status != "unavailable"]
-    judged = [_judge(case, {name: checks[name] for name in names}) for case in cases]
-    for name in names:
-        checks[name] = _over_classes(cases, [found[name] for found in judged])
+    open_checks = {name: check for name, check in checks.items() if check.status != "unavailable"}
+    judged = [_judge(case, open_checks) for case in cases]
+    for name in open_checks:
+        checks[name] = _over_cases(cases, [found[name] for found in judged], form.density.classes is not None)
     return Report(form.name, checks)
 
 
@@ -33,22 +37,30 @@ def screen(form: Form) -> None:
     """Raise a `SymglmError` if a form fails at one of the points that `verify_form` uses. It tries no proof."""
     checks = claims(form)
     names = [name for name, check in checks.items() if check.status != "unavailable"]
-    for case in cases_of(form)[:2]:
-        for name, finding in examine(case, names, len(case.points), CROSS_DIGITS).items():
+    for case in cases_of(form):
+        effort = _cross_check(case) if len(case.ranges) > 1 else _SCREEN
+        for name, finding in examine(case, names, effort).items():
             if finding.failure:
-                where = f"for K = {case.classes}, " if case.classes else ""
+                where = f"for {case.label}, " if case.label else ""
                 raise (NotNormalizedError if name == "normalization" else SymglmError)(
                     f"The family {form.name} fails its {name} check, {checks[name].statement}: {where}"
                     f"{finding.failure}.\nCorrect the family; its verify() shows every check."
                 )
 
 
+def _cross_check(case: Case) -> Effort:
+    return _CROSS_CHECK_OF_MULTIPLE_INTEGRAL if case.is_multiple_integral else _CROSS_CHECK
+
+
 def _judge(case: Case, checks: Mapping[str, Check]) -> dict[str, Check]:
-    findings = examine(case, list(checks), _CROSS_POINTS, CROSS_DIGITS)
-    prover = Prover(case)
-    standing = [name for name, finding in findings.items() if not finding.failure]
-    proofs = {name: attempt(partial(prover.prove, name), _SECONDS_PER_PROOF) for name in standing}
-    findings |= examine(case, [name for name in standing if proofs[name] is None], len(case.points), DIGITS)
+    findings = examine(case, list(checks), _cross_check(case))
+    prover, deadline = Prover(case), time.thread_time() + _SECONDS_FOR_PROOFS
+    proofs = {
+        name: search(partial(prover.prove, name), min(_SECONDS_PER_PROOF, deadline - time.thread_time()))
+        for name, finding in findings.items()
+        if not finding.failure
+    }
+    findings |= examine(case, [name for name, proof in proofs.items() if proof is None], _IN_PLACE_OF_PROOF)
     return {name: _verdict(check, proofs.get(name), findings[name]) for name, check in checks.items()}
 
 
@@ -59,24 +71,25 @@ def _verdict(check: Check, proof: Proof | None, finding: Finding) -> Check:
     points = f"{finding.points} point{'s' * (finding.points != 1)}"
     skipped = f" At {finding.skipped} more it could not be computed." if finding.skipped else ""
     if proof:
-        guard = f"Cross-checked to {CROSS_DIGITS} digits at {points}.{skipped}"
+        guard = f"Cross-checked to {finding.digits} digits at {points}.{skipped}"
         return replace(check, status="proved", technique=proof.technique, detail=f"{proof.detail} {guard}".strip())
     if not finding.points:
         detail = "No proof was found, and it could not be computed at any point. Write the density in a simpler form."
         return replace(check, status="failed", detail=detail)
-    detail = f"No proof was found. It holds to {DIGITS} digits at {points} across the domain.{skipped}"
+    detail = f"No proof was found. It holds to {finding.digits} digits at {points} across the domain.{skipped}"
     return replace(check, status="numeric", technique="numerical evaluation", detail=detail)
 
 
-def _over_classes(cases: Sequence[Case], checks: Sequence[Check]) -> Check:
-    """The weakest of a vector family's results, with the numbers of classes that each stands for."""
-    if cases[0].classes is None:
+def _over_cases(cases: Sequence[Case], checks: Sequence[Check], vector: bool) -> Check:
+    """The weakest result of a family's cases, with what was shown for each."""
+    if len(cases) == 1:
         return checks[0]
-    by_status: dict[str, list[str]] = {}
+    labels: dict[str, list[str]] = {}
     for case, check in zip(cases, checks, strict=True):
-        by_status.setdefault(check.status, []).append(str(case.classes))
-    weakest = min(checks, key=lambda check: ("failed", "numeric", "proved").index(check.status))
-    words = {"proved": "Proved symbolically", "numeric": "Checked numerically", "failed": "Fails"}
-    scope = " ".join(f"{words[status]} for K = {', '.join(counts)}." for status, counts in by_status.items())
-    first = by_status[weakest.status][0]
-    return replace(weakest, detail=f"{scope} Nothing is shown for other K. For K = {first}: {weakest.detail}")
+        labels.setdefault(check.status, []).append(case.label)
+    words = {"failed": "Fails", "numeric": "Checked numerically", "proved": "Proved symbolically"}
+    scope = " ".join(f"{words[status]} for {', '.join(found)}." for status, found in labels.items())
+    status = next(status for status in words if status in labels)
+    weakest = [check for check in checks if check.status == status][-1]
+    beyond = " Nothing is shown for other K." if vector else ""
+    return replace(weakest, detail=f"{scope}{beyond} For {labels[status][-1]}: {weakest.detail}")

@@ -1,7 +1,8 @@
 """Both sides of each identity as numbers, at points across the domain."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,8 @@ from symglm.symbolic.totals.numeric import numeric_moments
 from symglm.verify.case import At, Case
 from symglm.verify.report import Counterexample
 
-_SECONDS_PER_POINT = 2.5
+_SECONDS_TO_CONFIRM = 1.5
+_PRECISIONS = ((3, 15), (12, 90), (12, 400))  # further digits: asked of a total, and carried in the arithmetic
 _RESPONSES_PER_POINT = 6
 
 
@@ -46,36 +48,46 @@ class Sides:
 Measure = Callable[[At, int], dict[str, list[Sides]]]  # at a point and to so many digits: the sides, by check
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How hard to look."""
+
+    digits: int
+    points: int
+    seconds: float  # of CPU time
+
+
 @dataclass
 class Finding:
     """How an identity fared."""
 
+    digits: int
     points: int = 0  # where it held
     skipped: int = 0  # where it could not be computed
     failure: str = ""
     counterexample: Counterexample | None = None
 
 
-def examine(case: Case, names: Sequence[str], count: int, digits: int) -> dict[str, Finding]:
-    """Compare the sides of the named checks at the case's first `count` points."""
+def examine(case: Case, names: Sequence[str], effort: Effort) -> dict[str, Finding]:
+    """Compare the sides of the named checks, point after point until the effort is spent."""
     if case.variance is not None:
-        return _examine(partial(_measure_variance_function, case), names, case.points[:count], digits)
-    form = _examine(partial(_measure_form, case), [name for name in names if name == "form"], case.points, digits)
+        return _examine(partial(_measure_variance_function, case), names, case.points, effort)
+    everywhere = replace(effort, points=len(case.points))  # it needs no total, so it is cheap
+    form = _examine(partial(_measure_form, case), [name for name in names if name == "form"], case.points, everywhere)
     others = [name for name in names if name != "form"]
-    totals = _examine(partial(_measure_totals, case), others, case.points[:count], digits)
+    totals = _examine(partial(_measure_totals, case), others, case.points, effort)
     # A wrong total is the cause of whatever else fails, so it is told first.
     return totals | form
 
 
-def _examine(measure: Measure, names: Sequence[str], points: list[At], digits: int) -> dict[str, Finding]:
-    findings = {name: Finding() for name in names}
-    slow = 0
-    for at in points:
+def _examine(measure: Measure, names: Sequence[str], points: list[At], effort: Effort) -> dict[str, Finding]:
+    digits, deadline = effort.digits, time.thread_time() + effort.seconds
+    findings = {name: Finding(digits) for name in names}
+    for at in points[: effort.points]:
         open_findings = {name: finding for name, finding in findings.items() if not finding.failure}
         if not open_findings:
             break
-        measured = attempt(partial(_settled, measure, at, digits), _SECONDS_PER_POINT) if slow < 2 else None
-        slow += measured is None
+        measured = _settled(measure, at, digits, deadline)
         for name, finding in open_findings.items():
             if not measured:
                 finding.skipped += 1
@@ -86,17 +98,37 @@ def _examine(measure: Measure, names: Sequence[str], points: list[At], digits: i
     return findings
 
 
-def _settled(measure: Measure, at: At, digits: int) -> dict[str, list[Sides]]:
-    """The sides at a point; none if they cannot be computed. A small gap may be rounding, so it gets more digits."""
-    try:
-        for extra in (3, 18):
-            with context().workdps(digits + extra + 10):
-                measured = measure(at, digits + extra)
-            if all(sides.agree(digits) or not sides.agree(3) for found in measured.values() for sides in found):
-                break
-    except UnresolvedError:
-        return {}
-    return measured
+def _settled(measure: Measure, at: At, digits: int, deadline: float) -> dict[str, list[Sides]]:
+    """The sides at a point; none if they cannot be computed.
+
+    A gap may come from rounding, as in 1 + erf(-15), so it is believed only once more precision leaves it as it is.
+    """
+
+    def at_precision(extra: int, guard: int) -> dict[str, list[Sides]]:
+        try:
+            with context().workdps(digits + guard):
+                return measure(at, digits + extra)
+        except UnresolvedError:
+            return {}
+
+    best: dict[str, list[Sides]] = {}
+    gaps: list[Number] = []
+    for extra, guard in _PRECISIONS:
+        # A gap gets its second look however late it is.
+        seconds = _SECONDS_TO_CONFIRM if best else deadline - time.thread_time()
+        measured = attempt(partial(at_precision, extra, guard), seconds) if seconds > 0 else None
+        if measured is None:
+            break
+        best, earlier = measured or best, gaps
+        gaps = [side.left / side.right - 1 if side.right else side.left for side in _wrong(measured, digits)]
+        steady = len(gaps) == len(earlier) and all(abs(new - old) < abs(new) / 100 for new, old in zip(gaps, earlier, strict=True))
+        if measured and (not gaps or (steady and -1 not in gaps)):
+            break
+    return best
+
+
+def _wrong(measured: dict[str, list[Sides]], digits: int) -> list[Sides]:
+    return [sides for found in measured.values() for sides in found if not sides.agree(digits)]
 
 
 def _describe(sides: Sides, at: At) -> tuple[str, Counterexample]:

@@ -132,7 +132,7 @@ class Prover:
         """Whether the density has no factor that could change its sign with y. One that totals 1 is then a density."""
         factors = sp.Mul.make_args(self.algebra.tidy(self._density))
         varying = (factor for factor in factors if factor.has(*dict(self.case.ranges)))
-        return all(map(self.algebra.nonnegative, varying))
+        return all(self.algebra.sign(factor) or self.algebra.nonnegative(factor) for factor in varying)
 
     @cached_property
     def _density(self) -> sp.Expr:
@@ -216,7 +216,7 @@ class Prover:
         return expr.xreplace({condition: sp.S(isinstance(condition, sp.Ne)) for condition in pinned})
 
     def _shown(self, name: str, values: list[sp.Expr]) -> str:
-        if not name or self.case.classes:
+        if not name or self.case.label:
             return ""
         texts = [to_text(sp.powsimp(self.algebra.tidy(part), combine="exp")) for part in values]
         text = texts[0] if len(texts) == 1 else f"({', '.join(texts)})"

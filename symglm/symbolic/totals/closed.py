@@ -1,10 +1,11 @@
 """The sum or integral of a term over a support, in closed form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import sympy as sp
+from sympy.polys.polyerrors import BasePolynomialError
 
-from symglm.symbolic.bounded import attempt
+from symglm.symbolic.bounded import Result, attempt
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.totals.algebra import Algebra
 from symglm.symbolic.totals.integrals import integral
@@ -13,6 +14,14 @@ from symglm.symbolic.totals.total import Total
 
 # The search is limited by counts. This is for a monstrous input, and far above what any known density needs.
 _SECONDS = 5
+
+
+def search(function: Callable[[], Result | None], seconds: float) -> Result | None:
+    """Look for something for a limited time. Where SymPy declares an expression beyond it, nothing is found."""
+    try:
+        return attempt(function, seconds) if seconds > 0 else None
+    except (NotImplementedError, RecursionError, BasePolynomialError, sp.PoleError):
+        return None
 
 
 def total_over(term: sp.Expr, y: sp.Symbol, support: ValueSet, algebra: Algebra) -> Total | None:
@@ -39,7 +48,7 @@ def conditional_form(
     Where it converges absolutely for no value of the symbols, the value is oo and the condition is false. The value
     may have removable singularities, as (exp(t) - 1) / t has.
     """
-    total = attempt(lambda: total_over(term, y, support, Algebra(sets)), _SECONDS)
+    total = search(lambda: total_over(term, y, support, Algebra(sets)), _SECONDS)
     return total and Total(sp.powsimp(total.value, combine="exp", deep=True), total.needs, total.steps)
 
 

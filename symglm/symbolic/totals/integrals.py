@@ -81,6 +81,12 @@ class _Search:
         low, high = self.algebra.sets[x].low, self.algebra.sets[x].high
         # log(F) as a part stands for a power of F, so only what is within F needs undoing.
         nested = sp.Tuple(shape.rest, *(part.args[0] if isinstance(part, sp.log) else part for part in shape.parts))
+        quadratics = [part for part in sp.preorder_traversal(nested) if _is_quadratic(part, x)]
+        a, b, c = sp.Poly(quadratics[0], x).all_coeffs() if quadratics else (ONE, ZERO, ZERO)
+        centre = sp.cancel(-b / (2 * a))
+        under_root = quadratics and nested.has(sp.sqrt(quadratics[0]))
+        if low == -sp.oo and under_root and self.algebra.positive(square := sp.expand(c / a - centre**2)):
+            yield [(lambda u: centre + sp.sqrt(square) * sp.sinh(u), low, high)]
         seen = set()
         for inner in sp.postorder_traversal(nested):
             if inner not in seen and inner.has(x) and (change := self._undo(inner, x, low, high)):
@@ -89,9 +95,7 @@ class _Search:
         if high == 1:
             yield [(lambda odds: odds / (1 + odds), ZERO, sp.oo)]
         if low == -sp.oo:
-            quadratics = [part for part in nested if part.is_polynomial(x) and sp.degree(part, x) == 2]
-            centre = -quadratics[0].diff(x).subs(x, 0) / quadratics[0].diff(x, 2) if quadratics else ZERO
-            yield [(lambda t: t, low, sp.cancel(centre)), (lambda t: t, sp.cancel(centre), high)]
+            yield [(lambda t: t, low, centre), (lambda t: t, centre, high)]
 
     def _undo(self, inner: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Change | None:
         """The substitution u = inner, if that is an exponential, logarithm, power or arctangent of a line in x."""
@@ -145,3 +149,7 @@ class _Search:
                 start, end = (sp.exp(value) for value in ends)
                 return Total(shape.constant * factor * (end - start), (), ("an antiderivative and its limits",))
         return None
+
+
+def _is_quadratic(expr: sp.Basic, x: sp.Symbol) -> bool:
+    return bool(expr.is_Add and expr.is_polynomial(x) and sp.degree(expr, x) == 2)

@@ -16,8 +16,24 @@ def master_integral(shape: Shape, x: sp.Symbol, algebra: Algebra) -> Total | Non
         parts = dict(shape.parts)
         a = parts.pop(sp.log(x), ZERO) + 1
         total = (_on_half_line if high == sp.oo else _on_unit_interval)(a, parts, x, algebra)
+    elif (low, high) == (0, sp.oo):
+        total = _with_logarithms(shape, x, algebra)
     total = total or _gaussian(shape, x, low, high, algebra)
     return total and total.times(shape.constant)
+
+
+def _with_logarithms(shape: Shape, x: sp.Symbol, algebra: Algebra) -> Total | None:
+    """Each factor log(x) is a derivative with respect to the power of x."""
+    a, logarithm, parts = sp.Dummy(real=True), sp.Dummy(), dict(shape.parts)
+    polynomial = shape.rest.xreplace({sp.log(x): logarithm})
+    if polynomial.has(x) or not polynomial.is_polynomial(logarithm):
+        return None
+    actual = {a: parts.pop(sp.log(x), ZERO) + 1}
+    total = _on_half_line(a, parts, x, algebra)
+    if total is None or total.value.has(sp.besselk):
+        return None
+    value = apply_polynomial(sp.Poly(polynomial, logarithm), lambda f: f.diff(a), algebra.tidy(total.value))
+    return Total(value.xreplace(actual), tuple(need.xreplace(actual) for need in total.needs), total.steps)
 
 
 def _monomial(expr: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:

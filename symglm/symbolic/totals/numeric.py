@@ -57,7 +57,7 @@ def numeric_moments(
     nested: Callable[[Point], Values] = values
     for variable, support in reversed(ranges):
         nested = over(variable, support, nested)
-    with context().workdps(digits + 12):
+    with context().workdps(max(digits + 12, context().dps)):
         return nested({})
 
 
@@ -94,5 +94,5 @@ def held_ranges(held: sp.Sum | sp.Integral) -> Ranges:
 
 
 def held_total(held: sp.Sum | sp.Integral, at: Mapping[sp.Symbol, Any]) -> Number:
-    """The value of an unevaluated Sum or Integral, to nearly the context's precision."""
-    return numeric_moments(held.function, [], held_ranges(held), at, max(context().dps - 10, 10))[0]
+    """The value of an unevaluated Sum or Integral, to nearly the context's precision, or 50 digits."""
+    return numeric_moments(held.function, [], held_ranges(held), at, min(context().dps - 10, 50))[0]
