@@ -35,6 +35,10 @@ class Bounded(NamedTuple):
     error: Any
 
     @property
+    def nonzero(self) -> Any:
+        return (self.value != 0) | (self.error != 0)
+
+    @property
     def log_size(self) -> Any:
         size = np.log(np.abs(self.value))
         return np.where(np.isinf(self.value), self.error, np.where(self.error <= np.abs(self.value) / 2, size, np.nan))
@@ -46,12 +50,14 @@ class Bounds:
     def __init__(self, values: Mapping[sp.Symbol, Array]) -> None:
         self.values = values
         self.done: dict[Node, Bounded] = {}
+        self.count = 0  # of the nodes evaluated
 
     def __call__(self, root: Node) -> Bounded:
         if root not in self.done and len(self.done) > _CACHE_SIZE:
             self.done.clear()
         for node in walk([root], self.done.__contains__):
             self.done[node] = self._compute(node, [self.done[arg] for arg in node.args])
+            self.count += 1
         return self.done[root]
 
     def sign(self, node: Node) -> int:
@@ -103,7 +109,7 @@ def _underflow(value: Any, could: Any) -> Any:
 def _multiply(a: Bounded, b: Bounded) -> Bounded:
     value = a.value * b.value
     error = np.abs(a.value) * b.error + (np.abs(b.value) + b.error) * a.error + ROUNDING * np.abs(value)
-    error = error + _underflow(value, (a.value != 0) & (b.value != 0))
+    error = error + _underflow(value, a.nonzero & b.nonzero)
     return _checked(value, error, lambda: a.log_size + b.log_size)
 
 
@@ -112,12 +118,11 @@ def _divide(a: Bounded, b: Bounded) -> Bounded:
     error = (a.error + np.abs(value) * b.error) / np.maximum(np.abs(b.value) - b.error, 0) + ROUNDING * np.abs(value)
     if np.isinf(b.value).any():
         error = np.where(np.isinf(b.value), np.exp(np.log(np.abs(a.value) + a.error) - b.error), error)
-    return _checked(value, error + _underflow(value, a.value != 0), lambda: a.log_size - b.log_size)
+    return _checked(value, error + _underflow(value, a.nonzero), lambda: a.log_size - b.log_size)
 
 
 def _times(weight: Bounded, other: Bounded) -> Bounded:
-    vanishes = (weight.value == 0) & (weight.error == 0)
-    return Bounded(*(np.where(vanishes, 0, part) for part in _multiply(weight, other)))
+    return Bounded(*(np.where(weight.nonzero, part, 0) for part in _multiply(weight, other)))
 
 
 def _exponential(x: Bounded, less_one: bool) -> Bounded:
@@ -182,8 +187,8 @@ def _function(op: str, args: list[Bounded]) -> Bounded:
         error = error + change
     if op == "power":
         base, exponent = args
-        error = error + _underflow(value, base.value != 0)
+        error = error + _underflow(value, base.nonzero)
         return _checked(value, error, lambda: exponent.value * base.log_size)
-    nonzero = np.all(np.broadcast_arrays(*(arg.value != 0 for arg in args)), axis=0)
+    nonzero = np.all(np.broadcast_arrays(*(arg.nonzero for arg in args)), axis=0)
     error = error + np.where((np.abs(value) < _SPECIAL_UNDERFLOW) & nonzero, _SPECIAL_UNDERFLOW, 0)
     return Bounded(np.where(np.isinf(value), np.nan, value), error)

@@ -13,7 +13,7 @@ import sympy as sp
 
 from symglm.codegen.stable import routines
 from symglm.codegen.stable.exact import literal
-from symglm.codegen.stable.graph import Level, Node, make, walk
+from symglm.codegen.stable.graph import ONE, Level, Node, make, walk
 from symglm.codegen.stable.lowering import Lowering
 from symglm.codegen.stable.operations import CHOICES, CONDITIONS, FUNCTIONS, OPERATORS, SERIES
 from symglm.codegen.stable.records import Code
@@ -92,48 +92,67 @@ class _Writer:
         self.held: dict[Node, str] = {}  # the variable that holds each node
         self.uses: Counter[Node] = Counter()
         self.wanted: dict[Node, str] = {}  # the names that the caller asked for
+        self.started: dict[Node, str] = {}
+        self.assigned: set[str] = set()
         self.indent = ""
 
     def assign(self, outputs: Mapping[str, Node]) -> None:
         nodes = walk(outputs.values())
         self.uses.update([*outputs.values(), *(arg for node in nodes for arg in node.args)])
-        inputs = set(self.names.values())
+        taken = set(self.names.values())
         for target, node in outputs.items():
-            if target.isidentifier() and target not in inputs:
-                self.wanted.setdefault(node, target)
+            if target.isidentifier() and target not in taken and self.uses[node] == 1:
+                self.wanted[node] = target
         pending = [node for node in nodes if node.op == "patch"]
-        while pending:
-            ready = [node for node in pending if not any(part in pending for part in walk(node.args))]
-            group = [node for node in ready if node.args[0] is ready[0].args[0]]
-            self._patch(group)
-            pending = [node for node in pending if node not in group]
+        waits = {node: {part for part in walk(node.args) if part.op == "patch"} for node in pending}
+        # What needs no patch comes first, so that patches can use its parts.
         for target, node in outputs.items():
-            self._prepare(node)
+            while node.op == "patch" and waits[node]:
+                node = next((arg for arg in reversed(node.args) if arg.op == "patch"), ONE)
+            if node.op == "patch":
+                self._start(node)
+            elif not any(part in waits for part in walk([node])) and node is outputs[target]:
+                self._assign(target, node)
+        while pending:
+            ready = [node for node in pending if waits[node].isdisjoint(pending)]
+            # One block serves all patches with a condition, unless some of them must wait.
+            later = [node.args[0] for node in pending if node not in ready]
+            condition = min((node.args[0] for node in ready), key=later.count)
+            self._patch([node for node in ready if node.args[0] is condition])
+            pending = [node for node in pending if node not in self.held]
+        for target, node in outputs.items():
+            self._assign(target, node)
+
+    def _assign(self, target: str, node: Node) -> None:
+        if target not in self.assigned:
+            self.assigned.add(target)
+            self._prepare(node, self.uses)
             if self.held.get(node) != target:
                 self._emit(target, node)
 
+    def _start(self, patch: Node) -> str:
+        """The variable of a patch, holding its usual value."""
+        if patch not in self.started:
+            name = self.started[patch] = self._name_of_patch(patch)
+            self._assign(name, patch.args[2])
+        return self.started[patch]
+
     def _patch(self, group: list[Node]) -> None:
-        targets = []
-        for node in group:
-            usual = node.args[2]
-            target = self._name_of_patch(node)
-            self._prepare(usual)
-            if self.held.get(usual) != target:
-                self._emit(target, usual)
-            targets.append(target)
+        targets = [self._start(node) for node in group]
         condition = group[0].args[0]
-        self._prepare(condition)
+        self._prepare(condition, self.uses)
         if condition not in self.held:
             self._hold(condition, self._fresh("rows"))
         rows, outside = self.held[condition], dict(self.held)
-        self.lines.append(f"if np.any({rows}):")
+        values = [node.args[1] for node in group]
+        uses = Counter([*values, *(arg for node in walk(values, outside.__contains__) for arg in node.args)])
+        self.lines.append(f"if {rows}.any():")
         self.indent = "    "
-        for node, target in zip(group, targets, strict=True):
-            self._prepare(node.args[1])
-            self.lines.append(f"    {target} = np.where({rows}, {self.text(node.args[1])[0]}, {target})")
+        for value, target in zip(values, targets, strict=True):
+            self._prepare(value, uses)
+            self.lines.append(f"    {target} = np.where({rows}, {self.text(value)[0]}, {target})")
         self.indent = ""
-        self.held = {node: name for node, name in outside.items() if name not in targets}
-        self.held.update(zip(group, targets, strict=True))
+        self.held = outside | dict(zip(group, targets, strict=True))
 
     def _name_of_patch(self, patch: Node) -> str:
         """A chain of patches updates one variable."""
@@ -147,12 +166,11 @@ class _Writer:
                 return name
         return self._fresh("t")
 
-    def _prepare(self, root: Node) -> None:
+    def _prepare(self, root: Node, uses: Counter[Node]) -> None:
         """Give names to the parts of `root` that are used twice, or are long."""
         for node in walk([root], lambda node: node in self.held or _is_leaf(node)):
-            if self.uses[node] > 1 or (node is not root and len(self.text(node)[0]) > _LONGEST_PART):
-                name = None if self.indent else self.wanted.get(node)
-                self._hold(node, name or self._fresh("rows" if node.op in CONDITIONS else "t"))
+            if uses[node] > 1 or (node is not root and len(self.text(node)[0]) > _LONGEST_PART):
+                self._hold(node, self._fresh("rows" if node.op in CONDITIONS else "t"))
 
     def _hold(self, node: Node, name: str) -> None:
         self._emit(name, node)

@@ -42,6 +42,9 @@ def constant(value: Fraction | int) -> Product:
     return Product(Fraction(value))
 
 
+ONE, MINUS_ONE, HALF = constant(1), constant(-1), constant(Fraction(1, 2))
+
+
 def lone(index: int) -> Polynomial:
     """The polynomial that is one generator."""
     if index >= _MAX_GENERATORS:

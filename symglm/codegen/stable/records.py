@@ -7,6 +7,8 @@ import sympy as sp
 
 from symglm.symbolic.form import ValueSet
 
+Box = Mapping[sp.Symbol, tuple[float, float]]
+
 
 @dataclass(frozen=True)
 class Space:
@@ -33,6 +35,7 @@ class Stable:
     expression: sp.Expr  # for `statements` only: it may hold functions that SymPy does not know
     error: float | None  # the worst outside `failures`, rounded up to a power of ten; None if it cannot be measured
     failures: tuple[str, ...] = ()  # where no accurate form was found, such as "z < -350"
+    holes: tuple[Box, ...] = ()  # the same as open boxes; a variable that is left out may have any value
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,12 @@ class Stabilized:
     """The stable form of each quantity, by the name that it was given."""
 
     quantities: Mapping[str, Stable]
-    ranges: Mapping[sp.Symbol, str]  # the values that each variable was measured at, such as "[-700, 700]"
+    limits: Box  # the least and the greatest value that each variable was measured at
+
+    @property
+    def ranges(self) -> dict[sp.Symbol, str]:
+        """The limits as text, such as "[0, 1000]"."""
+        return {symbol: f"[{low:.10g}, {high:.10g}]" for symbol, (low, high) in self.limits.items()}
 
     def __getitem__(self, name: str) -> sp.Expr:
         return self.quantities[name].expression

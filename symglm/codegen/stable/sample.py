@@ -51,6 +51,12 @@ class Sample:
         """The largest predictor, in size, at each point."""
         return np.max([np.zeros_like(self.oddness), *(np.abs(self.column(z)) for z in self.predictors)], axis=0)
 
+    @property
+    def commonness(self) -> Array:
+        """A guess at the chance that a block of real rows holds one like each point. It weighs speed, not accuracy."""
+        chances = np.array([0.02, 0.2, 1, 0.4, 0.1, 0.02])
+        return chances[np.searchsorted([1e-6, 1e-3, 6, 12, 24], self.distance)] / (1 + self.oddness)
+
 
 def levels(space: Space) -> dict[sp.Symbol, Level]:
     """The level of each symbol that the space lists."""

@@ -1,0 +1,116 @@
+"""Rational functions of generators such as exp(z), seen from one point: the witness.
+
+The witness tells which term of a sum is largest, and which arguments are small. It steers the choice among identities,
+and never enters a result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+from typing import Any, Literal
+
+from symglm.codegen.stable.bounds import Bounds
+from symglm.codegen.stable.exact import Point
+from symglm.codegen.stable.graph import Level, Node
+from symglm.codegen.stable.products import ONE, Polynomial, Product, Ring, constant, generators_of, lone, powers, whole
+
+_CANCELLATION = 256  # a sum cancels if its largest term is this many times its value
+_MAX_REFINEMENTS = 8
+
+
+class Mode(IntEnum):
+    """How far to adapt a form to the witness. Each mode includes those before it."""
+
+    PLAIN = 0  # cancel common factors
+    SCALED = 1  # divide each sum by the exponentials of its largest term
+    MERGED = 2  # take one exponential per term, and scale special functions
+    EXPANDED = 3  # split functions into leading terms and a remainder, until what cancels has done so exactly
+
+
+@dataclass
+class Generator:
+    """A value that the algebra treats as a symbol."""
+
+    node: Node
+    kind: Literal["other", "exp", "log", "gamma"] = "other"
+    argument: Product = ONE  # of exp(multiple × argument) or log(argument)
+    multiple: Fraction = Fraction(1)
+    refine: Callable[[], Product] | None = None  # the same value, as its leading term and a remainder
+
+
+class Algebra(Ring):
+    """A ring whose generators have values at a witness."""
+
+    def __init__(self, witness: Point, mode: Mode, bounds: Bounds) -> None:
+        super().__init__()
+        self.witness, self.mode, self.bounds = witness, mode, bounds
+        self.generators: list[Generator] = []
+        self.indices: dict[Node, int] = {}
+        self.settled: dict[Polynomial, Product] = {}
+
+    def adopt(self, generator: Generator) -> Product:
+        """The generator as a product; the first with a given node stands for all."""
+        if generator.node not in self.indices:
+            self.indices[generator.node] = len(self.generators)
+            self.generators.append(generator)
+        return whole(lone(self.indices[generator.node]))
+
+    def only(self, factor: Polynomial) -> Generator | None:
+        """The generator, if the factor is just one."""
+        return self.generators[generators_of(factor)[0]] if len(factor) == 1 else None
+
+    def level(self, factor: Polynomial) -> Level:
+        """The most variable thing in a factor."""
+        return max(self.generators[index].node.level for index in generators_of(factor))
+
+    def term_values(self, factor: Polynomial) -> list[Any]:
+        """The value of each term at the witness."""
+        values = {index: self.witness(self.generators[index].node) for index in generators_of(factor)}
+        return [
+            self.witness.mp.fprod([coefficient, *(values[index] ** power for index, power in powers(monomial).items())])
+            for monomial, coefficient in factor
+        ]
+
+    def value(self, product: Product) -> Any:
+        """The value at the witness."""
+        parts = [sum(self.term_values(factor)) ** power for factor, power in product.factors]
+        return self.witness.mp.fprod([product.coefficient.numerator, *parts]) / product.coefficient.denominator
+
+    def largest_term(self, factor: Polynomial) -> tuple[int, int]:
+        """The term that is largest at the witness."""
+        sizes = [abs(value) for value in self.term_values(factor)]
+        return factor[sizes.index(max(sizes))]
+
+    def settle(self, product: Product) -> Product:
+        """The same value without sums that cancel at the witness, as far as the mode and the generators allow."""
+        if self.mode < Mode.EXPANDED:
+            return product
+        for factor, _ in product.factors:
+            if factor not in self.settled:
+                self.settled[factor] = self._refined(whole(factor), _MAX_REFINEMENTS) or whole(factor)
+        parts = (self.power(self.settled[factor], power) for factor, power in product.factors)
+        return self.multiply(constant(product.coefficient), *parts)
+
+    def _refined(self, product: Product, steps: int) -> Product | None:
+        parts = [constant(product.coefficient)]
+        for factor, power in product.factors:
+            part: Product | None = whole(factor)
+            if culprits := self._cancelling(factor):
+                refiners = {index: self.generators[index].refine for index in culprits}
+                values = {index: refine() for index, refine in refiners.items() if refine}
+                part = self._refined(self.substitute(factor, values), steps - 1) if values and steps else None
+            if part is None:
+                return None
+            parts.append(self.power(part, power))
+        return self.multiply(*parts)
+
+    def _cancelling(self, factor: Polynomial) -> list[int]:
+        """The generators of the largest terms, if those cancel."""
+        if len(factor) == 1 or self.level(factor) < Level.PREDICTOR:
+            return []
+        values = self.term_values(factor)
+        small = max(map(abs, values)) / _CANCELLATION
+        if abs(sum(values)) >= small:
+            return []
+        return generators_of(tuple(term for term, value in zip(factor, values, strict=True) if abs(value) > small))

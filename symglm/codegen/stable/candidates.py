@@ -1,0 +1,41 @@
+"""Candidate forms of a quantity, each adapted to a witness."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+
+from symglm.codegen.stable.algebra import Algebra, Mode
+from symglm.codegen.stable.bounds import Bounds
+from symglm.codegen.stable.exact import Point
+from symglm.codegen.stable.graph import Node
+from symglm.codegen.stable.grouping import Response, groupings, written
+from symglm.codegen.stable.special import Converter
+
+_WITNESS_BITS = 80
+_WORK = 40_000  # operations on terms, for the forms of one quantity at one witness
+
+
+class Candidates:
+    """Quantities that share a witness share its algebra too, and so their converted parts."""
+
+    def __init__(self, bounds: Bounds, response: Response | None) -> None:
+        self.bounds, self.response = bounds, response
+        self.converters: dict[tuple[tuple[float, ...], Mode], Converter] = {}
+        self.work = 0
+
+    def forms(self, quantity: Node, witness: Mapping[sp.Symbol, float], mode: Mode) -> list[Node]:
+        """Graphs that equal `quantity`. There are none if the algebra outgrows its limits or the witness is singular."""
+        key = (tuple(witness.values()), mode)
+        if key not in self.converters:
+            self.converters[key] = Converter(Algebra(Point(witness, _WITNESS_BITS), mode, self.bounds))
+        convert = self.converters[key]
+        convert.algebra.work_left = _WORK
+        found = []
+        try:
+            # The whole product goes last, being the likeliest to use up the work.
+            for pieces in reversed(list(groupings(convert, convert(quantity), self.response))):
+                found.append(written(convert, pieces))
+        except ArithmeticError:
+            pass
+        self.work += _WORK - convert.algebra.work_left
+        return list(dict.fromkeys(found))
