@@ -16,8 +16,8 @@ from symglm.model.submodels import Submodel, refit
 from symglm.train.sums import weighted
 
 _SAMPLE_ROWS = 100_000
-# Once a Newton step promises less than this share of the deviance, its promise is right to about ten digits.
-_NEAR = 1e-7
+# Once a Newton step promises less than this share of the deviance, its promise is right to about nine digits.
+_NEAR = 1e-6
 
 
 def null_model(design: Design, kernel: Kernel) -> Submodel | None:

@@ -130,7 +130,7 @@ def _fit(estimate: Estimate) -> Facts:
         facts.append(("AIC, BIC", f"{_number(statistics.aic(estimate))}, {_number(statistics.bic(estimate))}"))
     steps = len(solution.history) - 1
     facts.append(
-        ("Solver", f"{estimate.options.solver}, {steps} iteration{'s' * (steps != 1)}: {solution.stop_reason}")
+        ("Solver", f"{estimate.options.solver}, {steps} iteration{'s' * (steps != 1)}; {solution.stop_reason}")
     )
     return facts
 
