@@ -80,6 +80,8 @@ class Bounds:
             return Bounded(value, 0.0 if exact else ROUNDING * abs(value))
         if op in CHOICES:
             return Bounded(*(np.where(args[0].value, chosen, other) for chosen, other in zip(*args[1:], strict=True)))
+        if op == "mul" and node.args[0].op == "number" and abs(node.args[0].data) in (0.25, 0.5, 2, 4):
+            return _multiply(*args, rounding=0)
         if op in _RULES:
             return _RULES[op](*args)
         if op in SERIES:
@@ -106,9 +108,9 @@ def _underflow(value: Any, could: Any) -> Any:
     return np.where(small, _UNDERFLOW, 0) if small.any() else 0
 
 
-def _multiply(a: Bounded, b: Bounded) -> Bounded:
+def _multiply(a: Bounded, b: Bounded, rounding: float = ROUNDING) -> Bounded:
     value = a.value * b.value
-    error = np.abs(a.value) * b.error + (np.abs(b.value) + b.error) * a.error + ROUNDING * np.abs(value)
+    error = np.abs(a.value) * b.error + (np.abs(b.value) + b.error) * a.error + rounding * np.abs(value)
     error = error + _underflow(value, a.nonzero & b.nonzero)
     return _checked(value, error, lambda: a.log_size + b.log_size)
 

@@ -7,7 +7,7 @@ import numpy as np
 from symglm.codegen.stable.algebra import Mode
 from symglm.codegen.stable.bounds import Bounds, Mask
 from symglm.codegen.stable.candidates import Candidates
-from symglm.codegen.stable.graph import Level, Node, make, walk
+from symglm.codegen.stable.graph import Level, Node, make, replace, walk
 from symglm.codegen.stable.judge import AIM, Judge
 from symglm.codegen.stable.operations import cost
 from symglm.codegen.stable.regions import Regions
@@ -44,8 +44,7 @@ class Workshop:
         total = sum(_price(node) * (_SHARED if node in self.in_use else 1) for node in usual)
         free = self.in_use.union(usual)
         total += _NODE_COST * len(walk([form], lambda node: node in self.in_use or node.level == Level.NUMBER))
-        while form.op == "patch":
-            condition, value, form = form.args
+        for condition, value, _ in (patch.args for patch in _patches(form)):
             extra = cost("patch") + sum(map(_price, walk([value], free.__contains__)))
             total += _PATCH_COST + self.regions.chance(condition) * extra
         return round(total, 6)
@@ -55,13 +54,15 @@ def _price(node: Node) -> float:
     return cost(node.op) * (0, 0.1, 1, 1)[node.level]
 
 
+def _patches(form: Node) -> list[Node]:
+    """The chain of patches at the top of a form, the last first."""
+    return [form, *_patches(form.args[2])] if form.op == "patch" else []
+
+
 def usual_path(form: Node) -> list[Node]:
     """The nodes that are computed even if no row needs a patch."""
-    roots = []
-    while form.op == "patch":
-        roots.append(form.args[0])
-        form = form.args[2]
-    return walk([form, *roots])
+    patches = _patches(form)
+    return walk([patches[-1].args[2] if patches else form, *(patch.args[0] for patch in patches)])
 
 
 class Choice:
@@ -72,7 +73,7 @@ class Choice:
         self.limit = shop.work + allowance
         self.pool: list[Node] = []
         self.witnesses: dict[int, None] = {}
-        self.max_patches = 4 if len(self.sample.predictors) == 1 else 3
+        self.max_patches = 5 if len(self.sample.predictors) == 1 else 3
         self.commonness = self.sample.commonness
 
     def best(self) -> Node:
@@ -134,10 +135,9 @@ class Choice:
 
     def _patched(self, form: Node) -> Node:
         hopeless = np.zeros(len(self.commonness), dtype=bool)
-        patches = 0
         for _ in range(2 * _MAX_WITNESSES):
             failing = self.judge.failing(form) & ~hopeless
-            if not failing.any() or patches == self.max_patches:
+            if not failing.any() or len(_patches(form)) == self.max_patches:
                 break
             index = self._witness(failing)
             stretch = failing & self._stretch(failing, index)
@@ -150,7 +150,15 @@ class Choice:
             if patch is None:
                 hopeless |= self._alike(index)
             else:
-                form, patches = patch, patches + 1
+                form = self._pruned(patch)
+        return form
+
+    def _pruned(self, form: Node) -> Node:
+        """The form without the patches that its last one has made needless."""
+        for patch in _patches(form)[1:]:
+            shorter = replace(form, {patch: patch.args[2]})
+            if not (self.judge.failing(shorter) & ~self.judge.failing(form)).any():
+                form = shorter
         return form
 
     def _alike(self, index: int) -> Mask:

@@ -8,7 +8,7 @@ from functools import cache
 import sympy as sp
 
 Coefficients = tuple[Fraction, ...]
-_TERMS = 10
+_TERMS = 12
 
 
 def _exact(value: sp.Expr) -> Fraction:

@@ -131,11 +131,15 @@ class Layout:
 
 
 def _nested(terms: list[tuple[Fraction, dict[Node, int]]]) -> Node:
-    """A sum of products by Horner's rule, taking out the commonest factor first."""
+    """A sum of products by Horner's rule, taking out functions of the predictors first."""
+    free = [term for term in terms if all(node.level < Level.PREDICTOR for node in term[1])]
+    if 1 < len(free) < len(terms):  # these may cancel exactly, so they meet first
+        return graph.total([_nested(free), _nested([term for term in terms if term not in free])])
     counts = Counter(node for _, factors in terms for node in factors)
-    common = max(counts, key=lambda node: (counts[node], node.level, node.depth, node.digest), default=None)
-    if common is None or counts[common] == 1:
+    repeated = [node for node, count in counts.items() if count > 1]
+    if not repeated:
         return graph.total(graph.product(factors.items(), coefficient) for coefficient, factors in terms)
+    common = max(repeated, key=lambda node: (node.level == Level.PREDICTOR, counts[node], node.depth, node.digest))
     inside = [term for term in terms if common in term[1]]
     shared = {node: min(factors.get(node, 0) for _, factors in inside) for node in inside[0][1]}
     scale = min(abs(coefficient) for coefficient, _ in inside)

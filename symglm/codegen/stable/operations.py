@@ -136,8 +136,8 @@ FUNCTIONS = {
     "zeta": Function("_zeta", lambda mp, s, a, order: mp.zeta(s, a, int(order)), 400, 16, whole=(2,)),
     "zeta_regular": Function("_zeta_regular", _zeta_regular, 600, 64, True, whole=(2,)),
     "lerch": Function("_lerch", _lerch, 5000, 128, whole=(3,)),
-    "exp_tail": Function("_exp_tail", _exp_tail, 30, 32, whole=(1,)),
-    "log_tail": Function("_log_tail", _log_tail, 30, 64, whole=(1,)),
+    "exp_tail": Function("_exp_tail", _exp_tail, 45, 32, whole=(1,)),
+    "log_tail": Function("_log_tail", _log_tail, 45, 64, whole=(1,)),
     "times": Function("_times", lambda mp, a, b: a * b, 5, 1),
 }
 
