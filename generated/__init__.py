@@ -45,6 +45,12 @@ INDEX: dict[str, dict[str, str]] = {
         '{"p": "identity"}': "binomial_identity",
         '"identity"': "binomial_identity",
     },
+    "categorical": {'"canonical"': "categorical_canonical", "null": "categorical_canonical"},
+    "dirichlet": {
+        '{"alpha": "log"}': "dirichlet_alpha_log",
+        "null": "dirichlet_alpha_log",
+        '"canonical"': "dirichlet_canonical",
+    },
     "exponential": {
         '{"mu": "log"}': "exponential_log",
         "null": "exponential_log",
@@ -105,6 +111,7 @@ INDEX: dict[str, dict[str, str]] = {
         '"canonical"': "logarithmic_canonical",
         '{"p": "log"}': "logarithmic_canonical",
     },
+    "multinomial": {'"canonical"': "multinomial_canonical", "null": "multinomial_canonical"},
     "negative_binomial": {
         '{"mu": "log"}': "negative_binomial_log",
         "null": "negative_binomial_log",
@@ -131,12 +138,6 @@ INDEX: dict[str, dict[str, str]] = {
         '{"mu": "identity", "sigma": "log"}': "student_t_identity_log_log",
         '{"mu": "identity", "nu": "log"}': "student_t_identity_log_log",
         '{"nu": "log", "sigma": "log"}': "student_t_identity_log_log",
-    },
-    "tweedie": {
-        '{"mu": "log"}': "tweedie_log",
-        "null": "tweedie_log",
-        '"log"': "tweedie_log",
-        '"canonical"': "tweedie_canonical",
     },
     "weibull": {
         '{"scale": "log", "shape": "log"}': "weibull_log_log",

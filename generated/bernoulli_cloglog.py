@@ -18,12 +18,15 @@ In the linear predictors
     loss, less its terms that are free of z = -y*log(1 - exp(-exp(z))) + (1 - y)*exp(z)
     d loss / d z = -y*exp(z)*exp(-exp(z))/(1 - exp(-exp(z))) + (1 - y)*exp(z)
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, 10000]
+    y in [0, 1]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,77 +35,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "bernoulli",
-    "link": "cloglog(E[y]) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, 1}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "binary",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "p^y * (1 - p)^(1 - y)",
-            "description": "A success (1) with probability p, else a failure (0).",
-            "fixed": [],
-            "name": "bernoulli",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, 1}",
-        },
-        "density": "p**y*(1 - p)**(1 - y)",
-        "log_density": "y*log(p) + (1 - y)*log(1 - p)",
-        "natural": {
-            "T": ["y"],
-            "a": "log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "0",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": {"p": "cloglog"},
-    "predictors": ["z"],
-    "inverse_link": {"p": "1 - exp(-exp(z))"},
-    "eta": ["log((1 - exp(-exp(z)))*exp(exp(z)))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -150,7 +82,10 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
-    value = np.log(1 + np.exp(eta))
+    value = eta + np.log1p(np.exp(-eta))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, np.log1p(np.exp(eta)), value)
     return value
 
 
@@ -158,8 +93,7 @@ def log_partition(eta: Any) -> Array:
 def mean(eta: Any) -> Array:
     """E[T], the derivative of a."""
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    mean = t0 / (1 + t0)
+    mean = 1 / (1 + np.exp(-eta))
     return mean
 
 
@@ -167,9 +101,12 @@ def mean(eta: Any) -> Array:
 def variance(eta: Any) -> Array:
     """Cov[T], the second derivative of a."""
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = t0 / t1 - np.exp(2 * eta) / t1**2
+    t0 = np.exp(-eta)
+    variance = t0 / (1 + t0)**2
+    rows0 = eta < -32
+    if rows0.any():
+        t1 = np.exp(eta)
+        variance = np.where(rows0, t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -177,8 +114,17 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    loss = (1 - y) * t0 - y * np.log(1 - np.exp(-t0))
+    t0 = 1 - y
+    t1 = np.exp(z[0])
+    t2 = np.log(-np.expm1(-t1))
+    t3 = t1 + t2
+    loss = t0 * t3 - t2
+    rows0 = z[0] < -32
+    if rows0.any():
+        loss = np.where(rows0, t1 - y * (z[0] + np.log(_exp_tail(t1, 1))), loss)
+    rows1 = z[0] > 32
+    if rows1.any():
+        loss = np.where(rows1, _times(t0, t3) - t2, loss)
     return loss
 
 
@@ -186,12 +132,22 @@ def row_loss(z: Array, y: Array) -> Array:
 def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = (1 - y) * t0
-    t2 = np.exp(-t0)
-    t3 = 1 - t2
-    loss = t1 - y * np.log(t3)
-    gradient = t1 - y * t0 * t2 / t3
+    t0 = 1 - y
+    t1 = np.exp(z[0])
+    t2 = np.expm1(-t1)
+    t3 = np.log(-t2)
+    t4 = t1 + t3
+    loss = t0 * t4 - t3
+    gradient = t0 * t1 - y * t1 / np.expm1(t1)
+    rows0 = z[0] < -32
+    if rows0.any():
+        t5 = _exp_tail(t1, 1)
+        loss = np.where(rows0, t1 - y * (z[0] + np.log(t5)), loss)
+        gradient = np.where(rows0, _times(t0, t1) - y / t5, gradient)
+    rows1 = z[0] > 32
+    if rows1.any():
+        loss = np.where(rows1, _times(t0, t4) - t3, loss)
+        gradient = np.where(rows1, _times(t0, t1) + y * np.exp(z[0] - t1) / t2, gradient)
     return loss, gradient[None]
 
 
@@ -199,23 +155,47 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
 def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = (1 - y) * t0
-    t2 = np.exp(-t0)
-    t3 = 1 - t2
-    loss = t1 - y * np.log(t3)
-    t4 = y * t0 * t2 / t3
-    gradient = t1 - t4
-    t5 = y * np.exp(2 * z[0])
-    hessian = t1 + t5 * t2 / t3 + t5 * np.exp(-2 * t0) / t3**2 - t4
+    t0 = 1 - y
+    t1 = np.exp(z[0])
+    t2 = np.expm1(-t1)
+    t3 = np.log(-t2)
+    t4 = t1 + t3
+    loss = t0 * t4 - t3
+    t5 = y * t1
+    t6 = np.expm1(t1)
+    gradient = t0 * t1 - t5 / t6
+    hessian = t1 - t5 * np.exp(t1) * (t6 - t1) / t6**2
+    rows0 = z[0] < -32
+    if rows0.any():
+        t7 = _exp_tail(t1, 1)
+        loss = np.where(rows0, t1 - y * (z[0] + np.log(t7)), loss)
+        gradient = np.where(rows0, _times(t0, t1) - y / t7, gradient)
+    rows1 = z[0] > 32
+    if rows1.any():
+        loss = np.where(rows1, _times(t0, t4) - t3, loss)
+        gradient = np.where(rows1, _times(t0, t1) + y * np.exp(z[0] - t1) / t2, gradient)
+    rows2 = z[0] > 1.5
+    if rows2.any():
+        t8 = y * np.exp(2 * z[0] - t1) * (np.exp(-(z[0] + t1)) - np.expm1(-z[0]))
+        hessian = np.where(rows2, _times(t0, t1) + t8 / t2**2, hessian)
+    rows3 = t1 < 1e-05
+    if rows3.any():
+        t9 = y * _exp_tail(t1, 2) * np.exp(z[0] + t1) / _exp_tail(t1, 1)**2
+        hessian = np.where(rows3, t1 - t9, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
 @np.errstate(all="ignore")
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
-    t0 = np.exp(-np.exp(z[0]))
-    information = np.exp(2 * z[0]) * t0 / (1 - t0)
+    t0 = np.exp(z[0])
+    information = t0**2 / np.expm1(t0)
+    rows0 = z[0] < -32
+    if rows0.any():
+        information = np.where(rows0, t0 / _exp_tail(t0, 1), information)
+    rows1 = z[0] > 32
+    if rows1.any():
+        information = np.where(rows1, -np.exp(2 * z[0] - t0) / np.expm1(-t0), information)
     return information[None, None]
 
 
@@ -223,10 +203,18 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = np.exp(-t0)
-    t2 = 1 - t1
-    t3 = np.exp(3 * z[0])
-    slope = 2 * np.exp(2 * z[0]) * t1 / t2 - t3 * t1 / t2 - t3 * np.exp(-2 * t0) / t2**2
+    t1 = -t0
+    t2 = np.expm1(t1)
+    t3 = t2**2
+    slope = -t0**2 * np.exp(t1) * (t0 + 2 * t2) / t3
+    rows0 = z[0] > 32
+    if rows0.any():
+        t4 = np.exp(3 * z[0] - t0) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t0)))
+        slope = np.where(rows0, -t4 / t3, slope)
+    rows1 = z[0] < -32
+    if rows1.any():
+        t5 = _exp_tail(t0, 1)
+        slope = np.where(rows1, -t0 * (1 + t5 * (t0 - 2)) / t5**2, slope)
     return slope
 
 
@@ -240,51 +228,46 @@ def row_deviance(z: Array, y: Array) -> Array:
 @np.errstate(all="ignore")
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
-    mean = 1 - np.exp(-np.exp(z[0]))
+    mean = -np.expm1(-np.exp(z[0]))
     return mean
 
 
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
-    t0 = np.exp(-np.exp(z[0]))
-    variance = t0 * (1 - t0)
+    t0 = -np.exp(z[0])
+    variance = -np.expm1(t0) * np.exp(t0)
     return variance
 
 
 @np.errstate(all="ignore")
 def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter1 = 1 - np.exp(-np.exp(z[0]))
+    parameter1 = -np.expm1(-np.exp(z[0]))
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y == 0) | (y == 1)
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, 1, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -299,7 +282,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -314,6 +296,30 @@ def _lowest_loss(y: Array) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     lowest = 0
     return np.full(np.shape(y), lowest, dtype=float)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _exp_tail(x: Any, order: int) -> Any:
+    """(exp(x) less its first `order` Taylor terms) / x**order."""
+    far = np.expm1(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (far - 1 / math.factorial(k)) / x
+    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
+
+
+def _times(weight: Any, value: Any) -> Any:
+    """A product that is zero where the weight is, even if the value has overflowed."""
+    return np.where(weight == 0, 0.0, weight * value)
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -369,3 +375,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "bernoulli",
+    "link": "cloglog(E[y]) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, 1}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "binary",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "p^y * (1 - p)^(1 - y)",
+            "description": "A success (1) with probability p, else a failure (0).",
+            "fixed": [],
+            "name": "bernoulli",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, 1}",
+        },
+        "density": "p**y*(1 - p)**(1 - y)",
+        "log_density": "y*log(p) + (1 - y)*log(1 - p)",
+        "natural": {
+            "T": ["y"],
+            "a": "log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "0",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": {"p": "cloglog"},
+    "predictors": ["z"],
+    "inverse_link": {"p": "1 - exp(-exp(z))"},
+    "eta": ["log((1 - exp(-exp(z)))*exp(exp(z)))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "y": [0.0, 1.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-11,
+        "whole loss": 1e-12,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

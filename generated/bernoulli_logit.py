@@ -18,8 +18,9 @@ In the linear predictors
     loss, less its terms that are free of z = -y*z + log(exp(z) + 1)
     d loss / d z = -y + exp(z)/(exp(z) + 1)
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    y in [0, 1]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -32,77 +33,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "bernoulli",
-    "link": "log(E[y]/(1 - E[y])) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, 1}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": True,
-    "response": "binary",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "p^y * (1 - p)^(1 - y)",
-            "description": "A success (1) with probability p, else a failure (0).",
-            "fixed": [],
-            "name": "bernoulli",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, 1}",
-        },
-        "density": "p**y*(1 - p)**(1 - y)",
-        "log_density": "y*log(p) + (1 - y)*log(1 - p)",
-        "natural": {
-            "T": ["y"],
-            "a": "log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "0",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": "canonical",
-    "predictors": ["z"],
-    "inverse_link": {"p": "exp(z)/(exp(z) + 1)"},
-    "eta": ["z"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -150,7 +80,10 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
-    value = np.log(1 + np.exp(eta))
+    value = np.log1p(np.exp(eta))
+    rows0 = eta > 32
+    if rows0.any():
+        value = np.where(rows0, eta + np.log1p(np.exp(-eta)), value)
     return value
 
 
@@ -160,6 +93,9 @@ def mean(eta: Any) -> Array:
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
     mean = t0 / (1 + t0)
+    rows0 = eta > 32
+    if rows0.any():
+        mean = np.where(rows0, 1 / (1 + np.exp(-eta)), mean)
     return mean
 
 
@@ -168,8 +104,11 @@ def variance(eta: Any) -> Array:
     """Cov[T], the second derivative of a."""
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = t0 / t1 - np.exp(2 * eta) / t1**2
+    variance = t0 / (1 + t0)**2
+    rows0 = eta > 32
+    if rows0.any():
+        t1 = np.exp(-eta)
+        variance = np.where(rows0, t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -177,7 +116,11 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    loss = np.log(1 + np.exp(z[0])) - y * z[0]
+    t0 = y * z[0]
+    loss = np.log1p(np.exp(z[0])) - t0
+    rows0 = z[0] > 32
+    if rows0.any():
+        loss = np.where(rows0, z[0] + np.log1p(np.exp(-z[0])) - t0, loss)
     return loss
 
 
@@ -186,9 +129,12 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    loss = np.log(t1) - y * z[0]
-    gradient = t0 / t1 - y
+    t1 = y * z[0]
+    loss = np.log1p(t0) - t1
+    gradient = 1 - y - 1 / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        loss = np.where(rows0, z[0] + np.log1p(np.exp(-z[0])) - t1, loss)
     return loss, gradient[None]
 
 
@@ -197,11 +143,16 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    loss = np.log(t1) - y * z[0]
-    t2 = t0 / t1
-    gradient = t2 - y
-    hessian = t2 - np.exp(2 * z[0]) / t1**2
+    t1 = y * z[0]
+    loss = np.log1p(t0) - t1
+    t2 = 1 + t0
+    gradient = 1 - y - 1 / t2
+    hessian = t0 / t2**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t3 = np.exp(-z[0])
+        loss = np.where(rows0, z[0] + np.log1p(t3) - t1, loss)
+        hessian = np.where(rows0, t3 / (1 + t3)**2, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -209,8 +160,11 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    information = t0 / t1 - np.exp(2 * z[0]) / t1**2
+    information = t0 / (1 + t0)**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t1 = np.exp(-z[0])
+        information = np.where(rows0, t1 / (1 + t1)**2, information)
     return information[None, None]
 
 
@@ -219,8 +173,13 @@ def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
     t1 = 1 + t0
-    t2 = t1**2
-    slope = t0 / t1 - 3 * np.exp(2 * z[0]) / t2 + 2 * np.exp(3 * z[0]) / (t1 * t2)
+    slope = -np.expm1(z[0]) * t0 / (t1 * t1**2)
+    rows0 = z[0] > 32
+    if rows0.any():
+        t2 = -z[0]
+        t3 = np.exp(t2)
+        t4 = 1 + t3
+        slope = np.where(rows0, np.expm1(t2) * t3 / (t4 * t4**2), slope)
     return slope
 
 
@@ -236,6 +195,9 @@ def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
     t0 = np.exp(z[0])
     mean = t0 / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        mean = np.where(rows0, 1 / (1 + np.exp(-z[0])), mean)
     return mean
 
 
@@ -243,8 +205,11 @@ def row_mean(z: Array) -> Array:
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    variance = t0 / t1 - np.exp(2 * z[0]) / t1**2
+    variance = t0 / (1 + t0)**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t1 = np.exp(-z[0])
+        variance = np.where(rows0, t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -253,35 +218,33 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
     t0 = np.exp(z[0])
     parameter1 = t0 / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        parameter1 = np.where(rows0, 1 / (1 + np.exp(-z[0])), parameter1)
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y == 0) | (y == 1)
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, 1, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -296,7 +259,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -366,3 +328,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "bernoulli",
+    "link": "log(E[y]/(1 - E[y])) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, 1}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": True,
+    "response": "binary",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "p^y * (1 - p)^(1 - y)",
+            "description": "A success (1) with probability p, else a failure (0).",
+            "fixed": [],
+            "name": "bernoulli",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, 1}",
+        },
+        "density": "p**y*(1 - p)**(1 - y)",
+        "log_density": "y*log(p) + (1 - y)*log(1 - p)",
+        "natural": {
+            "T": ["y"],
+            "a": "log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "0",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": "canonical",
+    "predictors": ["z"],
+    "inverse_link": {"p": "exp(z)/(exp(z) + 1)"},
+    "eta": ["z"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"y": [0.0, 1.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-11,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-11,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

@@ -19,8 +19,10 @@ In the linear predictors
     d loss / d z = -sqrt(2)*y*exp(-z**2/2)/(2*sqrt(pi)*(1 - erfc(sqrt(2)*z/2)/2)) - sqrt(2)*(y -
         1)*exp(-z**2/2)/(sqrt(pi)*erfc(sqrt(2)*z/2))
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, 10000]
+    y in [0, 1]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -34,77 +36,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "bernoulli",
-    "link": "probit(E[y]) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, 1}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "binary",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "p^y * (1 - p)^(1 - y)",
-            "description": "A success (1) with probability p, else a failure (0).",
-            "fixed": [],
-            "name": "bernoulli",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, 1}",
-        },
-        "density": "p**y*(1 - p)**(1 - y)",
-        "log_density": "y*log(p) + (1 - y)*log(1 - p)",
-        "natural": {
-            "T": ["y"],
-            "a": "log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "0",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": {"p": "probit"},
-    "predictors": ["z"],
-    "inverse_link": {"p": "1 - erfc(sqrt(2)*z/2)/2"},
-    "eta": ["log(2*(1 - erfc(sqrt(2)*z/2)/2)/erfc(sqrt(2)*z/2))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -152,7 +83,10 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
-    value = np.log(1 + np.exp(eta))
+    value = eta + np.log1p(np.exp(-eta))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, np.log1p(np.exp(eta)), value)
     return value
 
 
@@ -160,8 +94,7 @@ def log_partition(eta: Any) -> Array:
 def mean(eta: Any) -> Array:
     """E[T], the derivative of a."""
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    mean = t0 / (1 + t0)
+    mean = 1 / (1 + np.exp(-eta))
     return mean
 
 
@@ -169,9 +102,12 @@ def mean(eta: Any) -> Array:
 def variance(eta: Any) -> Array:
     """Cov[T], the second derivative of a."""
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = t0 / t1 - np.exp(2 * eta) / t1**2
+    t0 = np.exp(-eta)
+    variance = t0 / (1 + t0)**2
+    rows0 = eta < -32
+    if rows0.any():
+        t1 = np.exp(eta)
+        variance = np.where(rows0, t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -179,9 +115,23 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = y - 1
-    t1 = special.erfc(0.7071067811865476 * z[0])
-    loss = t0 * np.log(t1) - 0.6931471805599453 * t0 - y * np.log(1 - 0.5 * t1)
+    t0 = 0.7071067811865476 * z[0]
+    t1 = np.log(special.erfc(t0))
+    t2 = -0.7071067811865476 * z[0]
+    loss = 0.6931471805599453 - t1 - y * (np.log(special.erfc(t2)) - t1)
+    rows0 = z[0] > 24
+    if rows0.any():
+        t3 = 1 - y
+        t4 = z[0]**2
+        t5 = special.erfcx(t0)
+        t6 = t3 * np.log(t5) + y * np.log1p(-0.5 * np.exp(-0.5 * t4) * t5)
+        loss = np.where(rows0, 0.5 * t3 * (1.3862943611198906 + t4) - t6, loss)
+    rows1 = z[0] < -24
+    if rows1.any():
+        t7 = z[0]**2
+        t8 = special.erfcx(t2)
+        t9 = (1 - y) * np.log1p(-0.5 * np.exp(-0.5 * t7) * t8)
+        loss = np.where(rows1, 0.5 * y * (1.3862943611198906 + t7) - (y * np.log(t8) + t9), loss)
     return loss
 
 
@@ -189,13 +139,31 @@ def row_loss(z: Array, y: Array) -> Array:
 def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
-    t0 = y - 1
-    t1 = special.erfc(0.7071067811865476 * z[0])
-    t2 = 1 - 0.5 * t1
-    loss = t0 * np.log(t1) - y * np.log(t2)
-    t3 = np.exp(-0.5 * z[0]**2)
-    t4 = 0.7978845608028654 * t0 * t3 / t1 + 0.3989422804014327 * y * t3 / t2
-    gradient = -t4
+    t0 = 1 - y
+    t1 = 0.7071067811865476 * z[0]
+    t2 = special.erfc(t1)
+    loss = -(t0 * np.log(t2) + y * np.log1p(-0.5 * t2))
+    t3 = z[0]**2
+    t4 = np.exp(-0.5 * t3)
+    t5 = 2 * y
+    t6 = -0.7071067811865476 * z[0]
+    t7 = special.erfc(t6)
+    gradient = -0.7978845608028654 * t4 * (t5 - t7) / (t7 * t2)
+    rows0 = z[0] > 24
+    if rows0.any():
+        t8 = special.erfcx(t1)
+        loss = np.where(rows0, 0.5 * t0 * t3 - (t0 * np.log(t8) + y * np.log1p(-0.5 * t4 * t8)), loss)
+        t9 = t4 * t8
+        gradient = np.where(rows0, -0.7978845608028654 * (t5 - 2 + t9) / (t8 * (2 - t9)), gradient)
+    rows1 = z[0] < -3
+    if rows1.any():
+        t10 = special.erfcx(t6)
+        t11 = t0 * np.log1p(-0.5 * t4 * t10) + (0.6931471805599453 + y * np.log(t10))
+        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t3) - t11, loss)
+    rows2 = z[0] < -24
+    if rows2.any():
+        t12 = special.erfcx(t6)
+        gradient = np.where(rows2, 0.7978845608028654 * (t0 * t4 / (2 - t4 * t12) - y / t12), gradient)
     return loss, gradient[None]
 
 
@@ -203,37 +171,107 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
 def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
-    t0 = y - 1
-    t1 = special.erfc(0.7071067811865476 * z[0])
-    t2 = 1 - 0.5 * t1
-    loss = t0 * np.log(t1) - y * np.log(t2)
+    t0 = 1 - y
+    t1 = 0.7071067811865476 * z[0]
+    t2 = special.erfc(t1)
+    loss = -(t0 * np.log(t2) + y * np.log1p(-0.5 * t2))
     t3 = z[0]**2
     t4 = np.exp(-0.5 * t3)
-    t5 = 0.3989422804014327 * y
-    gradient = -(0.7978845608028654 * t0 * t4 / t1 + t5 * t4 / t2)
-    t6 = np.exp(-t3)
-    t7 = 0.7978845608028654 * z[0] * t0 * t4 / t1 - 0.6366197723675814 * t0 * t6 / t1**2
-    hessian = t7 + t5 * z[0] * t4 / t2 + 0.15915494309189535 * y * t6 / t2**2
+    t5 = 2 * y
+    t6 = -0.7071067811865476 * z[0]
+    t7 = special.erfc(t6)
+    gradient = -0.7978845608028654 * t4 * (t5 - t7) / (t7 * t2)
+    t8 = 2 * t4
+    t9 = 2.5066282746310007 * z[0]
+    t10 = t0 * t4
+    t11 = y * t4 * (t8 + t9 * t7) / t7**2 + t10 * (t8 - t9 * t2) / t2**2
+    hessian = 0.3183098861837907 * t11
+    rows0 = z[0] > 24
+    if rows0.any():
+        t12 = special.erfcx(t1)
+        loss = np.where(rows0, 0.5 * t0 * t3 - (t0 * np.log(t12) + y * np.log1p(-0.5 * t4 * t12)), loss)
+        t13 = t4 * t12
+        gradient = np.where(rows0, -0.7978845608028654 * (t5 - 2 + t13) / (t12 * (2 - t13)), gradient)
+    rows1 = z[0] < -3
+    if rows1.any():
+        t14 = special.erfcx(t6)
+        t15 = t0 * np.log1p(-0.5 * t4 * t14) + (0.6931471805599453 + y * np.log(t14))
+        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t3) - t15, loss)
+    rows2 = z[0] < -24
+    if rows2.any():
+        t16 = special.erfcx(t6)
+        gradient = np.where(rows2, 0.7978845608028654 * (t10 / (2 - t4 * t16) - y / t16), gradient)
+    rows3 = z[0] > 12
+    if rows3.any():
+        t17 = special.erfcx(t1)
+        t18 = 0.3183098861837907 * t4 * (5.013256549262001 * z[0] - t4 * (t9 * t17 - 2))
+        t19 = (2 - t4 * t17)**2
+        t20 = (
+            _series((1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+        )
+        t21 = t3**2
+        t22 = 2.5066282746310007 * t4 * (4 * t20**2 - t21) - 12.566370614359172 * (z[0] * t3) * t20
+        t23 = 0.4052847345693511 * t0 * t22 / (z[0] * t21 * t17**2 * t19)
+        hessian = np.where(rows3, t18 / t19 + t23, hessian)
+    rows4 = z[0] < -12
+    if rows4.any():
+        t24 = special.erfcx(t6)
+        t25 = 0.3183098861837907 * t4 * (t4 * (2 + t9 * t24) - 5.013256549262001 * z[0])
+        t26 = (2 - t4 * t24)**2
+        t27 = (
+            _series((-1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+        )
+        t28 = 3.141592653589793 * (z[0] * t3) + 2.5066282746310007 * t4 * t27
+        t29 = t3**2
+        t30 = 0.4052847345693511 * y * (4 * t27 * t28 - 2.5066282746310007 * t29 * t4)
+        hessian = np.where(rows4, t25 / t26 - t30 / (z[0] * t29 * t24**2 * t26), hessian)
     return loss, gradient[None], hessian[None, None]
 
 
 @np.errstate(all="ignore")
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
-    t0 = special.erfc(0.7071067811865476 * z[0])
-    information = 0.3183098861837907 * np.exp(-z[0]**2) / (t0 * (1 - 0.5 * t0))
+    t0 = np.exp(-0.5 * z[0]**2)
+    t1 = -0.7071067811865476 * z[0]
+    t2 = 0.7071067811865476 * z[0]
+    information = 0.6366197723675814 * t0**2 / (special.erfc(t1) * special.erfc(t2))
+    rows0 = np.abs(z[0]) > 24
+    if rows0.any():
+        t3 = special.erfcx(t2)
+        information = np.where(rows0, 0.6366197723675814 * t0 / (t3 * (2 - t0 * t3)), information)
+    rows1 = z[0] < -12
+    if rows1.any():
+        t4 = special.erfcx(t1)
+        information = np.where(rows1, 0.6366197723675814 * t0 / (t4 * (2 - t0 * t4)), information)
     return information[None, None]
 
 
 @np.errstate(all="ignore")
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
-    t0 = z[0]**2
-    t1 = np.exp(-1.5 * t0)
-    t2 = special.erfc(0.7071067811865476 * z[0])
-    t3 = 1 - 0.5 * t2
-    t4 = 0.6366197723675814 * z[0] * np.exp(-t0) / (t2 * t3)
-    slope = 0.2539745437369639 * t1 / (t2**2 * t3) - t4 - 0.12698727186848194 * t1 / (t2 * t3**2)
+    t0 = np.exp(-0.5 * z[0]**2)
+    t1 = 0.7071067811865476 * z[0]
+    t2 = special.erfc(t1)
+    t3 = 2.5066282746310007 * t0
+    t4 = 3.141592653589793 * z[0]
+    t5 = -0.7071067811865476 * z[0]
+    t6 = special.erfc(t5)
+    t7 = -0.4052847345693511 * t0**2 * (t2 * (t3 + t4 * t6) - t3)
+    slope = t7 / (t6**2 * t2**2)
+    rows0 = np.abs(z[0]) > 24
+    if rows0.any():
+        t8 = special.erfcx(t1)
+        t9 = t0 * (t4 * t8 - 2.5066282746310007) - 6.283185307179586 * z[0]
+        t10 = 0.4052847345693511 * t0 * (2.5066282746310007 + t8 * t9)
+        slope = np.where(rows0, t10 / (t8**2 * (2 - t0 * t8)**2), slope)
+    rows1 = z[0] < -12
+    if rows1.any():
+        t11 = special.erfcx(t5)
+        t12 = t0 * (2.5066282746310007 + t4 * t11) - 6.283185307179586 * z[0]
+        t13 = 0.4052847345693511 * t0 * (t11 * t12 - 2.5066282746310007)
+        slope = np.where(rows1, t13 / (t11**2 * (2 - t0 * t11)**2), slope)
     return slope
 
 
@@ -247,51 +285,45 @@ def row_deviance(z: Array, y: Array) -> Array:
 @np.errstate(all="ignore")
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
-    mean = 1 - 0.5 * special.erfc(0.7071067811865476 * z[0])
+    mean = 0.5 * special.erfc(-0.7071067811865476 * z[0])
     return mean
 
 
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
-    t0 = 0.5 * special.erfc(0.7071067811865476 * z[0])
-    variance = t0 * (1 - t0)
+    variance = 0.25 * special.erfc(-0.7071067811865476 * z[0]) * special.erfc(0.7071067811865476 * z[0])
     return variance
 
 
 @np.errstate(all="ignore")
 def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter1 = 1 - 0.5 * special.erfc(0.7071067811865476 * z[0])
+    parameter1 = 0.5 * special.erfc(-0.7071067811865476 * z[0])
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y == 0) | (y == 1)
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, 1, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -306,7 +338,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -324,6 +355,15 @@ def _lowest_loss(y: Array) -> Array:
     t1 = 0.6931471805599453 * t0 + t0 * np.log(1 - y) - y * np.log(y)
     lowest = np.where(y == 0, -0.6931471805599453, np.where(y == 1, 0, t1))
     return lowest
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -379,3 +419,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "bernoulli",
+    "link": "probit(E[y]) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, 1}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "binary",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "p^y * (1 - p)^(1 - y)",
+            "description": "A success (1) with probability p, else a failure (0).",
+            "fixed": [],
+            "name": "bernoulli",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, 1}",
+        },
+        "density": "p**y*(1 - p)**(1 - y)",
+        "log_density": "y*log(p) + (1 - y)*log(1 - p)",
+        "natural": {
+            "T": ["y"],
+            "a": "log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "0",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": {"p": "probit"},
+    "predictors": ["z"],
+    "inverse_link": {"p": "1 - erfc(sqrt(2)*z/2)/2"},
+    "eta": ["log(2*(1 - erfc(sqrt(2)*z/2)/2)/erfc(sqrt(2)*z/2))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "y": [0.0, 1.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-11,
+        "whole loss": 1e-12,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

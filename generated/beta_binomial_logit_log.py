@@ -13,8 +13,22 @@ In the linear predictors
     mu = 1/(1 + exp(-z1))
     phi = exp(z2)
 
-Not measured: loss, gradient[0], gradient[1], hessian[0, 0], hessian[1, 0], hessian[1, 1], loss constant, mean
-of y, variance of y, parameter mu, parameter phi.
+Accuracy against mpmath: the worst error measured is at most 1e-10, over
+    n in [1, 1001]
+    y in [0, 1001]
+    z1 in [-31, 31]
+    z2 in [-31, 31]
+
+No accurate form was found for
+    loss: 10 < z2 < 24 and z1 < -14 and y < 4 and n > 1
+    gradient[1]: z2 > 7.7 and z1 < 5.7e-13; z2 > 10 and z1 > 1e-12 and y < 1100
+    hessian[0, 0]: -12 < z2 < -1e-12 and z1 < -14 and y < 1 and n < 1100; z2 > 1e-05 and z1 < -1e-12; z2 <
+        6.6e-13 and z1 > 14 and y < 1000 and n < 1100; z2 > 1e-12 and z1 > 1e-12
+    hessian[1, 0]: z2 < -1e-12 and z1 < 5.7e-13; z2 > 1e-12 and z1 < 5.7e-13; z2 < 6.6e-13 and z1 > 1e-12; z2 >
+        6.5e-13 and z1 > 1e-12
+    hessian[1, 1]: z2 < -1e-12 and z1 < 5.7e-13; z2 > 1e-12 and z1 < 5.7e-13; z2 < 6.6e-13 and z1 > 1e-12; z2 >
+        1e-12 and z1 > 1e-12
+    whole loss: 10 < z2 < 24 and z1 < -14 and y < 4 and n > 1; z2 > 10 and z1 > 10 and 2 < y < 1100 and n > 2
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -24,75 +38,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing import Any
 from scipy import special
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "beta_binomial",
-    "link": "logit(mu) = z1, log(phi) = z2",
-    "predictors": ("mu", "phi"),
-    "parameters": ("mu", "phi"),
-    "support": "{0, ..., n}",
-    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": False,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "description": "Successes in n trials whose probability is beta with mean mu and precision phi.",
-            "fixed": [["n", "{1, 2, ...}"]],
-            "likelihood": "binomial(n, y) * beta(y + mu*phi, n - y + (1 - mu)*phi) / beta(mu*phi, (1 - mu)*phi)",
-            "name": "beta_binomial",
-            "params": [["mu", "(0, 1)"], ["phi", "(0, oo)"]],
-            "support": "{0, ..., n}",
-        },
-        "density": "beta(mu*phi + y, n + phi*(1 - mu) - y)*binomial(n, y)/beta(mu*phi, phi*(1 - mu))",
-        "log_density": (
-            "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(mu*phi) - loggamma(phi*(1 - mu)) + loggamma(mu*phi + y) +"
-            " loggamma(mu*phi + phi*(1 - mu)) - loggamma(n - y + 1) + loggamma(n + phi*(1 - mu) - y) - loggamma(mu*phi "
-            "+ n + phi*(1 - mu))"
-        ),
-        "natural": None,
-        "param_sets": ["(0, 1)", "(0, oo)"],
-    },
-    "link": {"mu": "logit", "phi": "log"},
-    "predictors": ["z1", "z2"],
-    "inverse_link": {"mu": "1/(1 + exp(-z1))", "phi": "exp(z2)"},
-    "eta": None,
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient[0]": None,
-        "gradient[1]": None,
-        "hessian[0, 0]": None,
-        "hessian[1, 0]": None,
-        "hessian[1, 1]": None,
-        "loss constant": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "parameter phi": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -145,16 +95,202 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = 1 + n
-    t1 = np.log(special.gamma(1 + y)) + special.gammaln(t0 - y)
-    t2 = np.exp(z[1])
-    t3 = 1 + np.exp(-z[0])
-    t4 = t2 / t3
-    t5 = t1 - np.log(special.gamma(t0)) + special.gammaln(t4)
-    t6 = t2 * (1 - 1 / t3)
-    t7 = t5 - special.gammaln(y + t4) + special.gammaln(t6)
-    t8 = t7 + special.gammaln(n + t4 + t6) - special.gammaln(t4 + t6)
-    loss = t8 - special.gammaln(n - y + t6)
+    t0 = 1 + y
+    t1 = 1 + n
+    t2 = np.log(special.gamma(t0)) - np.log(special.gamma(t1))
+    t3 = special.gammaln(t1 - y)
+    t4 = np.exp(z[1])
+    t5 = -z[0]
+    t6 = np.exp(t5)
+    t7 = 1 + t6
+    t8 = t4 / t7
+    t9 = t2 + t3 + special.gammaln(t8) - special.gammaln(y + t8)
+    t10 = t4 * (1 - 1 / t7)
+    t11 = t9 + special.gammaln(t10) + special.gammaln(n + t8 + t10)
+    t12 = n - y
+    loss = t11 - special.gammaln(t8 + t10) - special.gammaln(t12 + t10)
+    rows0 = z[0] > -48
+    if rows0.any():
+        t13 = special.gammaln(t1) + special.gammaln(t4) - special.gammaln(n + t4)
+        t14 = np.exp(z[0])
+        t15 = 1 + t14
+        t16 = t13 - special.gammaln(t4 / t15) - special.gammaln(t14 * t4 / t15)
+        t17 = t16 + special.gammaln((t12 + (t4 + t12 * t14)) / t15)
+        t18 = t17 + special.gammaln((y + t14 * (y + t4)) / t15)
+        loss = np.where(rows0, special.gammaln(t0) + t3 - t18, loss)
+    t19 = np.exp(z[0])
+    t20 = 1 + t19
+    t21 = t4 / t20
+    t22 = t19 * t4 / t20
+    rows1 = (t21 > 64) & (t22 > 32)
+    if rows1.any():
+        t23 = np.exp(-z[1])
+        t24 = np.exp(z[0] - z[1])
+        t25 = special.gammaln(t0) + t3 + n * np.log(t7)
+        t26 = t12 * t24
+        t27 = t26 + (1 + t12 * t23)
+        t28 = np.exp(-(z[0] + z[1]))
+        t29 = t23 + t28
+        t30 = 1 + y * t29
+        t31 = t27 * t30
+        t32 = y**2
+        t33 = t7**2
+        t34 = 2 * z[0]
+        t35 = 3 * z[1]
+        t36 = np.exp(t34 - t35)
+        t37 = _log_tail(t26 * t7, 1)
+        t38 = _log_tail(y * t23 * t7, 1)
+        t39 = t32**2 * (t7 * t33) * t36 * (t37 + t6 * t38) / t31
+        t40 = np.expm1(t5)
+        t41 = (1 + n * (t23 + t24)) * t25 / t31 + t39 + y * t24 * t7 * (t40 + n * t29) * t25 / t31
+        t42 = 2 * z[1]
+        t43 = np.exp(z[0] - t42)
+        t44 = 6 * n
+        t45 = t44 - 1
+        t46 = 2 * n
+        t47 = 1 + t46
+        t48 = 2 * t6 - 4
+        t49 = t37 * (t45 * t24 + (4 - 2 * t19 + t45 * t23)) + (t38 * (t47 * t28 + (t47 * t23 + t48)) - t34)
+        t50 = t41 - t32 * t33 * t43 * t25 / t31 - 0.5 * (y * t32) * t33 * t43 * t49 / t31
+        t51 = n**2
+        t52 = 2 * t51
+        t53 = 3 * n
+        t54 = t53 - 1
+        t55 = t52 * t54
+        t56 = np.exp(-(z[0] + t35))
+        t57 = t55 * t56
+        t58 = 14 * n
+        t59 = np.exp(-(z[0] + t42))
+        t60 = np.exp(z[0] - t35)
+        t61 = 1 - t44
+        t62 = n * t43
+        t63 = (10 * n - 1) * t28 + (t55 * t60 + (t61 * t24 + (t48 - t62)))
+        t64 = np.exp(-(t34 + t42))
+        t65 = np.exp(-(t35 + t34))
+        t66 = n * (2 * t64 - 8 * t28 + n * (t65 + 2 * t56))
+        t67 = 2 * t28
+        t68 = special.gammaln(t1)
+        t69 = n * t23
+        t70 = _log_tail(t69, 1)
+        t71 = t23 * t7
+        t72 = (
+            _series(t71**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t73 = 2 * t72
+        t74 = n * t60
+        t75 = t24 * t7
+        t76 = (
+            _series(t75**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t77 = t73 * (t64 + n * t65) + (t34 * t40 + 2 * (t74 + t43) * t76)
+        t78 = n * t56
+        t79 = 1 - t46
+        t80 = n * t79 * t70
+        t81 = (
+            _series(t23**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t82 = 2 * t81
+        t83 = 2 * t76
+        t84 = 4 * t72
+        t85 = t82 - t83 - t84
+        t86 = t67 * (t68 - n * (3 * z[0] + t70)) - t77 + t78 * (t80 + t85)
+        t87 = t38 * (2 - 4 * t6 + np.exp(-(t34 + z[1])) + t66) + t86
+        t88 = t46 * t79
+        t89 = 4 * n
+        t90 = 1 - t89
+        t91 = n * t90
+        t92 = t91 * t70
+        t93 = t46 * z[0]
+        t94 = 1 + t69
+        t95 = (
+            _series((t23 / t94)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t96 = 2 * t95
+        t97 = t88 * t38 + (t92 + (t46 * (t68 - t93) + (t85 - t96)))
+        t98 = t37 * (t57 + (n * (t58 - 3) * t59 + t63)) + (t87 + t59 * t97)
+        t99 = 2 * t68
+        t100 = z[0] + t70
+        t101 = t82 - t73
+        t102 = 4 * t76
+        t103 = t101 - t102
+        t104 = t92 + (t103 - t96 + t46 * (t68 - t46 * (z[0] + t38)))
+        t105 = t69 * (t89 * t54 * t37 + (t80 + (t103 + n * t38)))
+        t106 = (-1 - t46) * t38 + (t99 - t46 * (t100 + t37)) + t23 * (n * (t58 - 4) * t37 + t104 + t105)
+        t107 = t94 * t27 * t30
+        t108 = t50 + 0.5 * t32 * t24 * t7 * (t98 + t23 * t106) / t107
+        t109 = t46 - 1
+        t110 = t89 - 1
+        t111 = n * t109
+        t112 = np.exp(t34 - t42)
+        t113 = t52 * t109 * t60 + (2 + t110 * t24 + t111 * t112)
+        t114 = 2 * t24
+        t115 = (
+            _series((t75 / t27)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t116 = t99 - t46 * t100 - t46 * t76 * (t112 + n * t36)
+        t117 = 2 * t59
+        t118 = t28 + n * (t78 + t117)
+        t119 = (
+            _series((t71 / t30)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t120 = t114 * (t115 - t76 + n * (t68 - n * t100)) + (t116 - t73 * t118 + 2 * t118 * t119)
+        t121 = t51 * t60
+        t122 = 2 * t119
+        t123 = n * t37 * (t51 * t109 * t36 + t113) + (t120 + t121 * (t80 + (t103 + t122)))
+        t124 = 8 * n
+        t125 = n * (t124 - 3) * t37
+        t126 = t68 - n * z[0]
+        t127 = t46 * t126
+        t128 = 6 * t76
+        t129 = 2 * t115
+        t130 = t125 + (t92 + (t127 + (t101 - t128 - t96 + t129 + t122)))
+        t131 = n * t45
+        t132 = n * t61 * t70 + (t89 * t126 + (t101 - t83 - t96 + t129 + t122))
+        t133 = 4 * t119
+        t134 = t46 * (1 - t53)
+        t135 = 4 * t81
+        t136 = 6 * t72
+        t137 = t127 + (t135 - t102 - t136 - t96 + t129 + 6 * t119)
+        t138 = t69 * (t111 * t37 + (t80 + (t85 + t133))) + (t46 * t54 * t37 + (t134 * t70 + t137))
+        t139 = t123 + t62 * t130 + t23 * (t131 * t37 + t132 + t69 * t138)
+        t140 = n * t51
+        t141 = t140 * t109
+        t142 = 4 * z[1]
+        t143 = np.exp(-(z[0] + t142))
+        t144 = np.exp(t34 - t142)
+        t145 = np.exp(z[0] - t142)
+        t146 = 1 - t124
+        t147 = t134 * t112 + (t146 * t24 + (t46 * (t28 - t121) - 2))
+        t148 = t89 * t90 * t43 + (3 * t140 * t109 * t145 + t147)
+        t149 = t141 * t143 + (t51 * t90 * t36 + (t141 * t144 + t148))
+        t150 = t51 * t79
+        t151 = t109 * t43 + (t150 * t145 + (t114 - t67 - t52 * t60))
+        t152 = n * t70 * (t134 * t56 + (t61 * t59 + (t150 * t143 + t151)))
+        t153 = t99 - t93 - t38
+        t154 = n * t153
+        t155 = t154 + (t135 - 8 * t72 - t102 - t96 + t129 - t122)
+        t156 = t117 * (t154 + (t81 - t76 - t72 + t115 - t95 - t119))
+        t157 = t111 * t38 + (t52 * z[0] - t82 + t73 + t83 + t96 + t129 - t122)
+        t158 = t99 * (t28 - t24) + t52 * t81 * (t145 + t143) + t34 * (1 + n * (t114 - t28))
+        t159 = t83 * (t112 - t51 * (t144 + 3 * t145 + t143)) + (t38 * (2 + t46 * t24 - t28) + t158)
+        t160 = 2 * t65 + n * (t145 + 3 * t143 + np.exp(-(t142 + t34)))
+        t161 = t74 * (t154 + (t129 - (t102 + t96) - t122)) + (t159 - t73 * (t64 + n * t160))
+        t162 = t152 + (t78 * t155 + (t156 + (t43 * t157 + t161)))
+        t163 = 4 * t115
+        t164 = t46 * (t99 - n * (z[0] + 2 * t70)) + (t73 - t83 + t163 - t133)
+        t165 = t53 * t109 * t37 + (t88 * t70 + (t135 - t136 - t128))
+        t166 = t46 * t153 + (t135 - 8 * t76 - t84 - 4 * t95 + t163 - t133)
+        t167 = t69 * (t69 * t165 + (t125 + (t46 * t90 * t70 + t166)))
+        t168 = t91 * t37 + (n * (t46 - 3) * t38 + t164) + t167
+        t169 = t146 * t37 + (t89 * z[0] + t110 * t38) + t23 * t168
+        t170 = t37 * (t57 + (t131 * t59 + t149)) + t162 + t23 * t169
+        loss = np.where(rows1, t108 - 0.5 * t139 / t107 - 0.5 * y * t170 / t107, loss)
     return loss
 
 
@@ -165,26 +301,428 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(-z[0])
-    t2 = 1 + t1
-    t3 = t0 / t2
-    t4 = y + t3
-    t5 = t0 * (1 - 1 / t2)
-    t6 = special.gammaln(t3) - special.gammaln(t4) + special.gammaln(t5)
-    t7 = n + t3 + t5
-    t8 = t3 + t5
-    t9 = n - y + t5
-    loss = t6 + special.gammaln(t7) - special.gammaln(t8) - special.gammaln(t9)
-    t10 = t0 * t1
-    t11 = special.psi(t3)
-    t12 = t2**2
-    t13 = special.psi(t4)
-    t14 = special.psi(t5)
-    t15 = t10 * t11 / t12 - t10 * t13 / t12 - t10 * t14 / t12
-    t16 = special.psi(t9)
-    gradient[0] = t15 + t10 * t16 / t12
-    t17 = t0 * t11 / t2 + t5 * t14 - t0 * t13 / t2 + t8 * special.psi(t7)
-    gradient[1] = t17 - t5 * t16 - t8 * special.psi(t8)
+    t1 = -z[0]
+    t2 = np.exp(t1)
+    t3 = 1 + t2
+    t4 = t0 / t3
+    t5 = special.gammaln(t4)
+    t6 = t0 * (1 - 1 / t3)
+    t7 = t5 - special.gammaln(y + t4) + special.gammaln(t6)
+    t8 = t7 + special.gammaln(n + t4 + t6) - special.gammaln(t4 + t6)
+    t9 = n - y
+    loss = t8 - special.gammaln(t9 + t6)
+    t11 = t0 * t2
+    t12 = special.psi(t4)
+    t13 = t11 / t3
+    t14 = special.psi(t13)
+    t15 = (t9 + (t9 + t0) * t2) / t3
+    t16 = special.psi(t15)
+    t17 = np.exp(-z[1])
+    t18 = y * t17 * t3
+    t19 = t0 * (1 + t18) / t3
+    t20 = special.psi(t19)
+    t21 = t3**2
+    t10 = t11 * (t12 - t14 + t16 - t20) / t21
+    t22 = n * t17
+    t23 = 1 + t22
+    t24 = t0 * t23
+    t25 = t0 * (special.psi(t24) - special.psi(t0)) - t11 * (t16 - t14) / t3
+    gradient[1] = t25 - t0 * (t20 - t12) / t3
+    rows0 = t4 > 48
+    rows1 = rows0 & (t6 > 32)
+    if rows1.any():
+        t26 = y**2
+        t27 = 2 * z[0]
+        t28 = 3 * z[1]
+        t29 = np.exp(t27 - t28)
+        t30 = np.exp(z[0] - z[1])
+        t31 = t9 * t30
+        t32 = _log_tail(t31 * t3, 1)
+        t33 = _log_tail(t18, 1)
+        t34 = t31 + (1 + t9 * t17)
+        t35 = np.exp(-(z[0] + z[1]))
+        t36 = 1 + y * (t17 + t35)
+        t37 = t34 * t36
+        t38 = t26**2 * (t3 * t21) * t29 * (t32 + t2 * t33) / t37
+        t39 = 2 * z[1]
+        t40 = np.exp(t27 - t39)
+        t41 = 6 * n
+        t42 = t41 - 1
+        t43 = 4 * t2
+        t44 = 2 * n
+        t45 = 1 + t44
+        t46 = 2 * t2
+        t47 = np.exp(-(t27 + z[1]))
+        t48 = t33 * (t45 * t35 + t46 * (t2 - 2) + t45 * t47) - t27 * t2
+        t49 = t32 * (t42 * t35 + (t42 * t17 + (t43 - 2))) + t48
+        t50 = n**2
+        t51 = 2 * t50
+        t52 = 3 * n
+        t53 = t52 - 1
+        t54 = t51 * t53
+        t55 = np.exp(-(z[0] + t28))
+        t56 = t54 * t55
+        t57 = 14 * n
+        t58 = np.exp(-(z[0] + t39))
+        t59 = np.exp(z[0] - t28)
+        t60 = 1 - t41
+        t61 = np.exp(z[0] - t39)
+        t62 = n * t61
+        t63 = (10 * n - 1) * t35 + (t54 * t59 + (t60 * t30 + (t46 - 4 - t62)))
+        t64 = 1 - t44
+        t65 = t44 * t64
+        t66 = 4 * n
+        t67 = 1 - t66
+        t68 = n * t67
+        t69 = _log_tail(t22, 1)
+        t70 = t68 * t69
+        t71 = (
+            _series(t17**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t72 = 2 * t71
+        t73 = t30 * t3
+        t74 = (
+            _series(t73**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t75 = 2 * t74
+        t76 = t17 * t3
+        t77 = (
+            _series(t76**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t78 = 4 * t77
+        t79 = t72 - t75 - t78
+        t80 = (
+            _series((t17 / t23)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t81 = 2 * t80
+        t82 = _log_tail(t2, 1)
+        t83 = t27 + t82
+        t84 = t51 * t83
+        t85 = np.exp(-(t27 + t39))
+        t86 = 2 * t85
+        t87 = np.exp(-(t28 + t27))
+        t88 = 2 - t43 + t47 + n * (t86 - 8 * t35 + n * (t87 + 2 * t55))
+        t89 = n * t55
+        t90 = n * t64 * t69
+        t91 = 2 * t77
+        t92 = n * t87
+        t93 = n * t59
+        t94 = t44 * t82
+        t95 = 2 * (t93 + t61) * t74 + (t27 * np.expm1(t1) + t94 * (n * t85 + t47))
+        t96 = t44 * t35 * (3 * z[0] + t82 + t69) + (t91 * (t85 + t92) + t95)
+        t97 = t58 * (t65 * t33 + (t70 + (t79 - t81 - t84))) + (t33 * t88 + (t89 * (t90 + t79) - t96))
+        t98 = t32 * (t56 + (n * (t57 - 3) * t58 + t63)) + t97
+        t99 = z[0] + t69
+        t100 = t72 - t91
+        t101 = 4 * t74
+        t102 = t100 - t101
+        t103 = n * (t57 - 4) * t32 + (t70 + (t102 - t81 - 4 * t50 * (z[0] + t33)))
+        t104 = t22 * (t66 * t53 * t32 + (t90 + (t102 + n * t33)))
+        t105 = (-1 - t44) * t33 - t44 * (t99 + t32) + t17 * (t103 + t104)
+        t106 = t23 * t34 * t36
+        t107 = t38 - 0.5 * (y * t26) * t40 * t21 * t49 / t37 + 0.5 * t26 * t30 * t3 * (t98 + t17 * t105) / t106
+        t108 = t44 - 1
+        t109 = 8 * n
+        t110 = n * (t109 - 3)
+        t111 = t66 - 1
+        t112 = n * t108
+        t113 = t110 * t61 + (t51 * t108 * t59 + (2 + t111 * t30 + t112 * t40))
+        t114 = t51 * z[0]
+        t115 = 6 * t74
+        t116 = (
+            _series((t73 / t34)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t117 = 2 * t116
+        t118 = (
+            _series((t76 / t36)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t119 = 2 * t118
+        t120 = t70 + (t72 - t114 - t91 - t115 - t81 + t117 + t119)
+        t121 = t50 * t59
+        t122 = 2 * t30
+        t123 = 2 * t58
+        t124 = t35 + n * (t89 + t123)
+        t125 = 2 * t35
+        t126 = t44 * t99 + t44 * t74 * (t40 + n * t29) + t94 * (t2 + n * (t125 + n * t58))
+        t127 = t122 * (t116 - t74 - t50 * t99) + (2 * t124 * t118 - (t91 * t124 + t126))
+        t128 = t62 * t120 + (t121 * (t90 + (t102 + t119)) + t127)
+        t129 = n * t42
+        t130 = n * t60 * t69 + (t100 - t75 - t81 + t117 + t119 - t84)
+        t131 = 4 * t118
+        t132 = t44 * (1 - t52)
+        t133 = 4 * t71
+        t134 = 6 * t77
+        t135 = z[0] + t82
+        t136 = t133 - t101 - t134 - t81 + t117 + 6 * t118 - t51 * t135
+        t137 = t22 * (t112 * t32 + (t90 + (t79 + t131))) + (t44 * t53 * t32 + (t132 * t69 + t136))
+        t138 = n * t32 * (t50 * t108 * t29 + t113) + t128 + t17 * (t129 * t32 + t130 + t22 * t137)
+        t139 = n * t50
+        t140 = t139 * t108
+        t141 = 4 * z[1]
+        t142 = np.exp(-(z[0] + t141))
+        t143 = np.exp(t27 - t141)
+        t144 = np.exp(z[0] - t141)
+        t145 = 1 - t109
+        t146 = t132 * t40 + (t145 * t30 + (t44 * (t35 - t121) - 2))
+        t147 = t66 * t67 * t61 + (3 * t139 * t108 * t144 + t146)
+        t148 = t140 * t142 + (t50 * t67 * t29 + (t140 * t143 + t147))
+        t149 = t50 * t64
+        t150 = t108 * t61 + (t149 * t144 + (t122 - t125 - t51 * t59))
+        t151 = n * t69 * (t132 * t55 + (t60 * t58 + (t149 * t142 + t150)))
+        t152 = t133 - 8 * t77 - t101 - t81 + t117 - t119 - n * (t33 + t44 * (z[0] + 2 * t82))
+        t153 = t71 - t74 - t77 + t116 - t80 - t118 - n * (t44 * t135 + t33)
+        t154 = t112 * t33 + (t114 - t72 + t91 + t75 + t81 + t117 - t119)
+        t155 = t117 - (t101 + t81) - t119 - n * (t44 * z[0] + t33)
+        t156 = t51 * t71 * (t144 + t142) + t27 * (1 + n * (t122 - t35))
+        t157 = t33 * (2 + t44 * t30 - t35) + (t156 - t94 * (t47 + n * (t92 + t86)))
+        t158 = t75 * (t40 - t50 * (t143 + 3 * t144 + t142)) + t157
+        t159 = 2 * t87 + n * (t144 + 3 * t142 + np.exp(-(t141 + t27)))
+        t160 = t61 * t154 + (t93 * t155 + (t158 - t91 * (t85 + n * t159)))
+        t161 = t32 * (t56 + (t129 * t58 + t148)) + (t151 + (t89 * t152 + (t123 * t153 + t160)))
+        t162 = 4 * t116
+        t163 = n * (t44 - 3) * t33 + (t91 - t75 + t162 - t131 - t51 * (z[0] + 2 * t69))
+        t164 = t52 * t108 * t32 + (t65 * t69 + (t133 - t134 - t115))
+        t165 = t133 - 8 * t74 - t78 - 4 * t80 + t162 - t131 - t44 * (n * t83 + t33)
+        t166 = t22 * t164 + (t110 * t32 + (t44 * t67 * t69 + t165))
+        t167 = t145 * t32 + (t44 * t83 + t111 * t33) + t17 * (t68 * t32 + t163 + t22 * t166)
+        loss = np.where(rows1, t107 - 0.5 * t138 / t106 - 0.5 * y * (t161 + t17 * t167) / t106, loss)
+    t168 = 2 * z[0]
+    t169 = 3 * z[1]
+    t170 = t168 - t169
+    rows2 = t170 > 8
+    if rows2.any():
+        t171 = special.gammaln(t0) - t5 - special.gammaln(t13) + special.gammaln(t15)
+        t172 = t171 - special.gammaln(t24) + special.gammaln(t19)
+        loss = np.where(rows2, -t172, loss)
+    rows3 = (t4 > 16384) & (t13 < 128)
+    if rows3.any():
+        t173 = np.exp(z[1] - z[0])
+        t174 = special.gammaln(t173 / t3) - special.gammaln((t9 + (t173 + t9 * t2)) / t3)
+        t175 = 2 * n
+        t176 = 2 * y
+        t177 = 2 * z[1]
+        t178 = t175 * y
+        t179 = t178 * t9
+        t180 = t175 - 1
+        t181 = _log_tail(t18, 1)
+        t182 = -n
+        t183 = t17 * t3
+        t184 = (
+            _series(t183**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t185 = 4 * n
+        t186 = 1 - t185
+        t187 = _log_tail(t22, 1)
+        t188 = y - n
+        t189 = t178 * t188 * z[1]
+        t190 = (
+            _series(t17**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t191 = n * y
+        t192 = _log_tail(t2, 1)
+        t193 = (
+            _series((t17 / t23)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t194 = np.exp(-(z[0] + z[1]))
+        t195 = 1 + y * (t17 + t194)
+        t196 = (
+            _series((t183 / t195)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t197 = t175 * t196
+        t198 = t189 + (t176 * (t190 - t191 * t192 - t193) + t197)
+        t199 = 2 * (t182 - t176) * t184 + (n * t186 * y * t187 + t198)
+        t200 = t179 + (y * (t176 * (t180 + t176) - n) * t181 + t199)
+        t201 = y * t181
+        t202 = t176 - 1
+        t203 = np.exp(-(z[0] + t169))
+        t204 = t191 * t202
+        t205 = np.exp(-(t169 + t168))
+        t206 = np.exp(-(t168 + t177))
+        t207 = t178 * t202 * t203 + (t204 * t205 + (2 + y * t202 * t206))
+        t208 = 1 - t175
+        t209 = n * t208
+        t210 = 2 * t190
+        t211 = 2 * t188 * z[1] - t175 * t187 - t176 * t184 * (t206 + n * t205)
+        t212 = t176 * t192 * (t2 + y * (n * t206 + np.exp(-(t168 + z[1]))))
+        t213 = t191 * t203 * (t209 * t187 + (t210 - 4 * t184)) + (t211 - t212)
+        t214 = 4 * y
+        t215 = t182 - y
+        t216 = 2 * t196
+        t217 = 2 * t184
+        t218 = t176 * t188 * z[1] + (t216 - (t178 * t187 + t217))
+        t219 = y * (t214 - 1) * t181 + (t176 * t215 * t192 + t218)
+        t220 = np.exp(-(z[0] + t177)) * t200 + (t201 * t207 + t213 + t194 * (t176 * t9 + t219))
+        t221 = n**2
+        t222 = y**2
+        t223 = 2 * (t222 - t221) * z[1] + (t210 - t217 - 2 * t193 + t216)
+        t224 = y * (t180 + t214) * t181 + (n * (t186 - t176) * t187 + t223)
+        t225 = t201 * (y * (t185 - 1 + t176) - n + t204 * t17)
+        t226 = n * t187 * (y + n * (t208 - t214) + t209 * y * t17)
+        t227 = t191 * t17
+        t228 = t210 * (n + y + t227) + (t189 + (t197 - t176 * t193))
+        t229 = t225 + (t226 + (2 * (t215 - t227) * t184 + t228))
+        t230 = 2 * t221 - 2 * t222 + (t224 + t17 * (t179 + t229))
+        t231 = 0.5 * (t175 - t176 + (t220 + t17 * t230)) / (t23 * t195)
+        loss = np.where(rows3, t174 - t231, loss)
+    rows4 = (t13 > 2048) & rows0
+    if rows4.any():
+        t232 = y**2
+        t233 = 2 * z[1]
+        t234 = np.exp(t168 - t233)
+        t235 = np.exp(z[0] - z[1])
+        t236 = t9 * t235
+        t237 = _log_tail(t236 * t3, 1)
+        t238 = t2 * (4 - t2)
+        t239 = 3 * n
+        t240 = t239 * t17
+        t241 = np.exp(-(z[0] + z[1]))
+        t242 = 2 * t241
+        t243 = np.exp(-(t168 + z[1]))
+        t244 = np.exp(-(t168 + t233))
+        t245 = np.exp(-(z[0] + t233))
+        t246 = 2 * t245
+        t247 = t244 + t246
+        t248 = t240 * (2 - t22) + (n * (t242 - 4 * t243 - t239 * t247) - 1)
+        t249 = t17 * t3
+        t250 = (
+            _series(t249**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t251 = 2 * t250
+        t252 = 4 * z[0]
+        t253 = np.exp(-(t252 + t233))
+        t254 = 3 * z[0]
+        t255 = np.exp(-(t254 + t233))
+        t256 = np.exp(-(z[0] + t169))
+        t257 = np.exp(-(t169 + t252))
+        t258 = np.exp(-(t169 + t254))
+        t259 = np.exp(-(t169 + t168))
+        t260 = t244 + t245 - t253 - t255 - n * (t256 + t257 + 3 * t258 + 3 * t259)
+        t261 = 1 - t22
+        t262 = np.exp(-(t254 + z[1]))
+        t263 = t244 + t255 - t245
+        t264 = t235 * t3
+        t265 = (
+            _series(t264**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t266 = 2 * t265
+        t267 = t17**2
+        t268 = np.exp(z[0] - t233)
+        t269 = np.exp(z[0] - t169)
+        t270 = 3 * t256
+        t271 = n * (t269 + t259 + t270)
+        t272 = t266 * (t267 * (t240 - 1) + (t244 - t268 + t245 + t271))
+        t273 = t251 * t260 + (t17 * t261 + (t262 + n * t263) + t272)
+        t274 = _log_tail(t18, 1)
+        t275 = 2 * t243
+        t276 = 2 * t244
+        t277 = t245 + t276 + t255
+        t278 = n * (4 * t241 + t275 - 2 * t262 - n * t277)
+        t279 = t237 * (t238 + t248) + (t273 + t274 * (t2 * (t238 - 1) + t278))
+        t280 = t236 + (1 + t9 * t17)
+        t281 = t280**2
+        t282 = t17 + t241
+        t283 = 1 + y * t282
+        t284 = t283**2
+        t285 = t281 * t284
+        t286 = t232**2
+        t287 = 4 * z[1]
+        t288 = np.exp(t168 - t287)
+        t289 = y * t286 * (t3 * t21) * t288 * (t237 + t2 * t274)
+        t290 = np.exp(t170)
+        t291 = 4 * t274
+        t292 = t2 * (1 - t2)
+        t293 = t241 + t243
+        t294 = np.expm1(t1)
+        t295 = t243 - t17 + t266 * (t268 + 2 * t267 + t245) - t237 * (4 * t294 + 6 * n * t282)
+        t296 = t291 * (t292 - n * t293) + (t295 - t251 * t277)
+        t297 = t289 / t285 + 0.5 * t286 * t21 * t290 * t296 / t285
+        t298 = 4 * t245
+        t299 = t293 + n * (t276 + t298 + t271)
+        t300 = 2 * n
+        t301 = t300 * t237
+        t302 = 2 * t268
+        t303 = t234 + t302
+        t304 = n**2
+        t305 = (
+            _series((t264 / t280)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t306 = 2 * t305
+        t307 = t301 * (1 + n * (2 * t235 + n * t303)) + (t304 * t303 + t235 * (n + t306))
+        t308 = 2 * t234
+        t309 = 4 * t268
+        t310 = np.exp(t254 - t169)
+        t311 = 3 * t269
+        t312 = n * (t308 + t309 + n * (3 * t290 + t310 + t311))
+        t313 = (
+            _series((t249 / t283)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t314 = 2 * t313
+        t315 = t251 * t299 + (t307 - t266 * (t235 + t312)) - t314 * t299
+        t316 = 4 * n
+        t317 = 1 + t316 * t237
+        t318 = t300 * t17
+        t319 = 4 * t250
+        t320 = 4 * t265
+        t321 = 4 * t313
+        t322 = t318 * (3 * t250 - t265 - 3 * t313) + (n * (1 + t301) + (t319 - t320 - t321))
+        t323 = t315 + t17 * (n * t317 + (t306 - t266) + t22 * t322)
+        t324 = t3 * t281 * t284
+        t325 = y * t232 * t234 * t3 * t279 / t285 - t297 + 0.5 * t323 / t324
+        t326 = 10 * t237
+        t327 = (t22 - 4) * t250 + (6 * t261 * t265 + n * (1 + t239 * t237))
+        t328 = n * (-5 - t316 * (t274 + 5 * t237)) + (t251 + 12 * t265 + t306 - t314)
+        t329 = n * (t291 - t326) - 1 + t17 * (t318 * t327 + t328)
+        t330 = 2 * t255
+        t331 = 2 * t258
+        t332 = np.exp(-(z[0] + t287))
+        t333 = 4 * t332
+        t334 = np.exp(-(t287 + t168))
+        t335 = np.exp(-(t287 + t254))
+        t336 = np.exp(-(t287 + t252)) + t333 + 6 * t334 + 4 * t335
+        t337 = 2 * t257 + t331 - 6 * t259 - 10 * t256 + n * t336
+        t338 = t251 * (t253 - t246 - t330 - 6 * t244 + n * t337)
+        t339 = 2 * t256
+        t340 = 2 * t259
+        t341 = np.exp(z[0] - t287)
+        t342 = 10 * t269 + 4 * t290 - t339 - t340 - n * (4 * t341 + t288 + t333 + t334)
+        t343 = 2 * t237
+        t344 = 3 * t235 + t243 - 7 * t241 + n * (t271 + (t276 - 6 * t268 - t246))
+        t345 = t291 * (t292 - n * (n * t247 + (t241 + t275)))
+        t346 = n * (n * (t269 - t258 - t340) - (t309 + t330))
+        t347 = t298 * (t305 - t313) + (t235 + t243 - t262 + t346)
+        t348 = t343 * (n * t344 - 2 * t294) + (t345 + (t244 * (t306 - n - t314) + t347))
+        t349 = t266 * (t302 - t234 - t244 + t246 + n * t342) + t348
+        t350 = 0.5 * t232 * t235 * (t17 * t329 + (t338 + t349)) / t285
+        t351 = t304 * (t326 - t291) + (8 * t305 - (t320 + t319) + t321)
+        t352 = (-20 - 16 * n * t17) * t265 + (t239 * t317 + 12 * t313)
+        t353 = t351 + t22 * (4 * (t316 * t17 - 1) * t250 + t352)
+        t354 = n * (t341 + t335 + 6 * t332 + 4 * t334) + (5 * t259 - t269 + t331 + t270)
+        t355 = n * (np.exp(t254 - t287) + 4 * t288 + 6 * t341 + t332)
+        t356 = t234 + t268 - t245 + n * (t310 + t290 - t311 - t339 - t355)
+        t357 = t298 - (t302 + 3 * t234) + t300 * (t290 + t256 + t311)
+        t358 = t343 * (n * (t242 - 4 * t235 + n * t357) - 1)
+        t359 = t268 + t245
+        t360 = n * (2 * t290 + 5 * t269 - t259 - t256) - (t302 + t308 + t246 + t276)
+        t361 = 4 * t359 * t305 + (n * t360 - (t235 + t241 + t243))
+        t362 = t361 - 2 * t274 * (t2 + n * (t242 + n * t359))
+        t363 = t320 * t356 + (t358 + (t321 * (t247 + t271) + t362))
+        t364 = t17 * (-1 - t316 * (t274 + t237) + t17 * t353) + (t319 * (t263 + n * t354) + t363)
+        t10 = np.where(rows4, t325 + t350 + 0.5 * y * t364 / t324, t10)
+    gradient[0] = t10
     return loss, gradient
 
 
@@ -196,58 +734,494 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(-z[0])
-    t2 = 1 + t1
-    t3 = t0 / t2
-    t4 = y + t3
-    t5 = 1 - 1 / t2
-    t6 = t0 * t5
-    t7 = special.gammaln(t3) - special.gammaln(t4) + special.gammaln(t6)
-    t8 = n + t3 + t6
-    t9 = t3 + t6
-    t10 = n - y + t6
-    loss = t7 + special.gammaln(t8) - special.gammaln(t9) - special.gammaln(t10)
-    t11 = t0 * t1
-    t12 = special.psi(t3)
-    t13 = t2**2
-    t14 = t11 * t12 / t13
-    t15 = special.psi(t4)
-    t16 = t11 * t15 / t13
-    t17 = special.psi(t6)
-    t18 = t11 * t17 / t13
-    t19 = special.psi(t10)
-    t20 = t11 * t19 / t13
-    gradient[0] = t14 - t16 - t18 + t20
-    t21 = t0 * t12 / t2
-    t22 = t6 * t17
-    t23 = t0 * t15 / t2
-    t24 = t9 * special.psi(t8)
-    t25 = t6 * t19
-    t26 = t9 * special.psi(t9)
-    gradient[1] = t21 + t22 - t23 + t24 - t25 - t26
-    t27 = np.exp(-2 * z[0])
-    t28 = 2 * t0 * t27
-    t29 = t2 * t13
-    t30 = np.exp(2 * z[1])
-    t31 = t30 * t27
-    t32 = _trigamma(t3)
-    t33 = t13**2
-    t34 = t28 * t12 / t29 + t31 * t32 / t33 - t28 * t15 / t29
-    t35 = _trigamma(t6)
-    t36 = t34 - t14 + t16 + t18 + t31 * t35 / t33 - t28 * t17 / t29
-    t37 = _trigamma(t4)
-    t38 = _trigamma(t10)
-    t39 = t36 - t31 * t37 / t33 + t28 * t19 / t29 - t31 * t38 / t33
-    hessian[0, 0] = t39 - t20
-    t40 = t30 * t1
-    t41 = t40 * t32 / t29 + t14 - t16 - t40 * t37 / t29 - t18
-    t42 = t40 * t5
-    hessian[1, 0] = t41 + t42 * t38 / t13 + t20 - t42 * t35 / t13
-    t43 = t30 * t5**2
-    t44 = t30 * t32 / t13 + t21 + t22 + t43 * t35 - t23 + t24
-    t45 = t9**2
-    t46 = t44 + t45 * _trigamma(t8) - t30 * t37 / t13 - t25
-    hessian[1, 1] = t46 - t43 * t38 - t45 * _trigamma(t9) - t26
+    t1 = -z[0]
+    t2 = np.exp(t1)
+    t3 = 1 + t2
+    t4 = t0 / t3
+    t5 = special.gammaln(t4)
+    t6 = t0 * (1 - 1 / t3)
+    t7 = t5 - special.gammaln(y + t4) + special.gammaln(t6)
+    t8 = t7 + special.gammaln(n + t4 + t6) - special.gammaln(t4 + t6)
+    t9 = n - y
+    loss = t8 - special.gammaln(t9 + t6)
+    t11 = t0 * t2
+    t12 = special.psi(t4)
+    t13 = t11 / t3
+    t14 = special.psi(t13)
+    t15 = (t9 + (t9 + t0) * t2) / t3
+    t16 = special.psi(t15)
+    t17 = np.exp(-z[1])
+    t18 = y * t17 * t3
+    t19 = t0 * (1 + t18) / t3
+    t20 = special.psi(t19)
+    t21 = t12 - t14 + t16 - t20
+    t22 = t3**2
+    t10 = t11 * t21 / t22
+    t23 = n * t17
+    t24 = 1 + t23
+    t25 = t0 * t24
+    t26 = t0 * (special.psi(t25) - special.psi(t0)) - t11 * (t16 - t14) / t3
+    gradient[1] = t26 - t0 * (t20 - t12) / t3
+    t28 = np.exp(z[1] - z[0])
+    t29 = np.exp(z[0] - z[1])
+    t30 = t9 * t29
+    t31 = t30 + (1 + t9 * t17)
+    t32 = t28 * t31 / t3
+    t33 = _trigamma(t4)
+    t34 = t28 / t3
+    t35 = z[0] + z[1]
+    t36 = np.exp(-t35)
+    t37 = t17 + t36
+    t38 = 1 + y * t37
+    t39 = t0 * t38 / t3
+    t40 = _trigamma(t39)
+    t41 = t28 * (_trigamma(t32) - (t33 + _trigamma(t34)) + t40)
+    t42 = special.psi(t39)
+    t43 = np.expm1(-2 * z[0]) * (special.psi(t34) - t12 - special.psi(t32) + t42)
+    t27 = -t28 * (t41 + t43) / t22**2
+    t45 = t2 * (t0 * (_trigamma(t15) - _trigamma(t13)) + t21)
+    t46 = t11 * (t45 + (t21 + t0 * (t33 - _trigamma(t19))))
+    t47 = t3 * t22
+    t44 = t46 / t47
+    t48 = 2 * z[0]
+    t49 = 1 + t0
+    t50 = n + t0
+    t51 = _trigamma(t49) - _trigamma(t50)
+    t52 = (1 + t28 + t2) / t3
+    t53 = _trigamma(t52)
+    t54 = (t9 + (t28 + t9 * t2)) / t3
+    t55 = _trigamma(t54)
+    t56 = (t49 + t2) / t3
+    t57 = (t0 + y * t3) / t3
+    t58 = special.psi(t49)
+    t59 = special.psi(t50)
+    t60 = t58 - t59
+    t61 = special.psi(t56)
+    t62 = special.psi(t57)
+    t63 = t0 * (t51 - _trigamma(t56) + _trigamma(t57)) + (2 * t28 * t51 + (t60 - t61 + t62))
+    t64 = special.psi(t52)
+    t65 = special.psi(t54)
+    t66 = t2 * (t60 - t64 + t65) + (2 * t58 - 2 * t59 - t61 + t62 - t64 + t65)
+    t67 = np.exp(z[1] - t48) * (t51 - t53 + t55) + t63 + t2 * t66
+    hessian[1, 1] = -t0 * t67 / t22
+    rows0 = t4 > 48
+    rows1 = rows0 & (t6 > 32)
+    if rows1.any():
+        t68 = y**2
+        t69 = 3 * z[1]
+        t70 = np.exp(t48 - t69)
+        t71 = _log_tail(t30 * t3, 1)
+        t72 = _log_tail(t18, 1)
+        t73 = t31 * t38
+        t74 = 2 * z[1]
+        t75 = np.exp(t48 - t74)
+        t76 = 6 * n
+        t77 = t76 - 1
+        t78 = 4 * t2
+        t79 = 2 * n
+        t80 = 1 + t79
+        t81 = 2 * t2
+        t82 = np.exp(-(t48 + z[1]))
+        t83 = t72 * (t80 * t36 + t81 * (t2 - 2) + t80 * t82) - t48 * t2
+        t84 = t71 * (t77 * t36 + (t77 * t17 + (t78 - 2))) + t83
+        t85 = t68**2 * t47 * t70 * (t71 + t2 * t72) / t73 - 0.5 * (y * t68) * t75 * t22 * t84 / t73
+        t86 = n**2
+        t87 = 2 * t86
+        t88 = 3 * n
+        t89 = t88 - 1
+        t90 = t87 * t89
+        t91 = np.exp(-(z[0] + t69))
+        t92 = t90 * t91
+        t93 = 14 * n
+        t94 = np.exp(-(z[0] + t74))
+        t95 = np.exp(z[0] - t69)
+        t96 = 1 - t76
+        t97 = np.exp(z[0] - t74)
+        t98 = n * t97
+        t99 = (10 * n - 1) * t36 + (t90 * t95 + (t96 * t29 + (t81 - 4 - t98)))
+        t100 = 1 - t79
+        t101 = t79 * t100
+        t102 = 4 * n
+        t103 = 1 - t102
+        t104 = n * t103
+        t105 = _log_tail(t23, 1)
+        t106 = t104 * t105
+        t107 = (
+            _series(t17**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t108 = 2 * t107
+        t109 = t29 * t3
+        t110 = (
+            _series(t109**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t111 = 2 * t110
+        t112 = t17 * t3
+        t113 = (
+            _series(t112**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t114 = 4 * t113
+        t115 = t108 - t111 - t114
+        t116 = (
+            _series((t17 / t24)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t117 = 2 * t116
+        t118 = _log_tail(t2, 1)
+        t119 = t48 + t118
+        t120 = t87 * t119
+        t121 = t94 * (t101 * t72 + (t106 + (t115 - t117 - t120)))
+        t122 = np.exp(-(t48 + t74))
+        t123 = 2 * t122
+        t124 = np.exp(-(t69 + t48))
+        t125 = n * (t123 - 8 * t36 + n * (t124 + 2 * t91))
+        t126 = n * t91
+        t127 = n * t100 * t105
+        t128 = 2 * t113
+        t129 = n * t124
+        t130 = n * t95
+        t131 = t79 * t118
+        t132 = 2 * (t130 + t97) * t110 + (t48 * np.expm1(t1) + t131 * (n * t122 + t82))
+        t133 = t79 * t36 * (3 * z[0] + t118 + t105) + (t128 * (t122 + t129) + t132)
+        t134 = t72 * (2 - t78 + t82 + t125) + (t126 * (t127 + t115) - t133)
+        t135 = t71 * (t92 + (n * (t93 - 3) * t94 + t99)) + (t121 + t134)
+        t136 = z[0] + t105
+        t137 = t108 - t128
+        t138 = 4 * t110
+        t139 = t137 - t138
+        t140 = n * (t93 - 4) * t71 + (t106 + (t139 - t117 - 4 * t86 * (z[0] + t72)))
+        t141 = t23 * (t102 * t89 * t71 + (t127 + (t139 + n * t72)))
+        t142 = (-1 - t79) * t72 - t79 * (t136 + t71) + t17 * (t140 + t141)
+        t143 = t24 * t31 * t38
+        t144 = 0.5 * t68 * t29 * t3 * (t135 + t17 * t142) / t143
+        t145 = t79 - 1
+        t146 = 8 * n
+        t147 = n * (t146 - 3)
+        t148 = t102 - 1
+        t149 = n * t145
+        t150 = t147 * t97 + (t87 * t145 * t95 + (2 + t148 * t29 + t149 * t75))
+        t151 = t87 * z[0]
+        t152 = 6 * t110
+        t153 = (
+            _series((t109 / t31)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t154 = 2 * t153
+        t155 = (
+            _series((t112 / t38)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t156 = 2 * t155
+        t157 = t106 + (t108 - t151 - t128 - t152 - t117 + t154 + t156)
+        t158 = t86 * t95
+        t159 = 2 * t29
+        t160 = 2 * t94
+        t161 = t36 + n * (t126 + t160)
+        t162 = 2 * t36
+        t163 = t79 * t136 + t79 * t110 * (t75 + n * t70) + t131 * (t2 + n * (t162 + n * t94))
+        t164 = t159 * (t153 - t110 - t86 * t136) + (2 * t161 * t155 - (t128 * t161 + t163))
+        t165 = t98 * t157 + (t158 * (t127 + (t139 + t156)) + t164)
+        t166 = n * t77
+        t167 = n * t96 * t105 + (t137 - t111 - t117 + t154 + t156 - t120)
+        t168 = 4 * t155
+        t169 = t79 * (1 - t88)
+        t170 = 4 * t107
+        t171 = 6 * t113
+        t172 = z[0] + t118
+        t173 = t170 - t138 - t171 - t117 + t154 + 6 * t155 - t87 * t172
+        t174 = t23 * (t149 * t71 + (t127 + (t115 + t168))) + (t79 * t89 * t71 + (t169 * t105 + t173))
+        t175 = n * t71 * (t86 * t145 * t70 + t150) + t165 + t17 * (t166 * t71 + t167 + t23 * t174)
+        t176 = n * t86
+        t177 = t176 * t145
+        t178 = 4 * z[1]
+        t179 = np.exp(-(z[0] + t178))
+        t180 = np.exp(t48 - t178)
+        t181 = np.exp(z[0] - t178)
+        t182 = 1 - t146
+        t183 = t169 * t75 + (t182 * t29 + (t79 * (t36 - t158) - 2))
+        t184 = t102 * t103 * t97 + (3 * t176 * t145 * t181 + t183)
+        t185 = t177 * t179 + (t86 * t103 * t70 + (t177 * t180 + t184))
+        t186 = t86 * t100
+        t187 = t145 * t97 + (t186 * t181 + (t159 - t162 - t87 * t95))
+        t188 = n * t105 * (t169 * t91 + (t96 * t94 + (t186 * t179 + t187)))
+        t189 = t170 - 8 * t113 - t138 - t117 + t154 - t156 - n * (t72 + t79 * (z[0] + 2 * t118))
+        t190 = t107 - t110 - t113 + t153 - t116 - t155 - n * (t79 * t172 + t72)
+        t191 = t149 * t72 + (t151 - t108 + t128 + t111 + t117 + t154 - t156)
+        t192 = t154 - (t138 + t117) - t156 - n * (t79 * z[0] + t72)
+        t193 = t87 * t107 * (t181 + t179) + t48 * (1 + n * (t159 - t36))
+        t194 = t72 * (2 + t79 * t29 - t36) + (t193 - t131 * (t82 + n * (t129 + t123)))
+        t195 = t111 * (t75 - t86 * (t180 + 3 * t181 + t179)) + t194
+        t196 = 2 * t124 + n * (t181 + 3 * t179 + np.exp(-(t178 + t48)))
+        t197 = t130 * t192 + (t195 - t128 * (t122 + n * t196))
+        t198 = t126 * t189 + (t160 * t190 + (t97 * t191 + t197))
+        t199 = t71 * (t92 + (t166 * t94 + t185)) + (t188 + t198)
+        t200 = 4 * t153
+        t201 = t128 - t111 + t200 - t168 - t87 * (z[0] + 2 * t105)
+        t202 = t88 * t145 * t71 + (t101 * t105 + (t170 - t171 - t152))
+        t203 = t170 - 8 * t110 - t114 - 4 * t116 + t200 - t168 - t79 * (n * t119 + t72)
+        t204 = t23 * t202 + (t147 * t71 + (t79 * t103 * t105 + t203))
+        t205 = t104 * t71 + (n * (t79 - 3) * t72 + t201) + t23 * t204
+        t206 = t182 * t71 + (t79 * t119 + t148 * t72) + t17 * t205
+        loss = np.where(rows1, t85 + t144 - 0.5 * t175 / t143 - 0.5 * y * (t199 + t17 * t206) / t143, loss)
+    t207 = 3 * z[1]
+    t208 = t48 - t207
+    rows2 = t208 > 8
+    if rows2.any():
+        t209 = special.gammaln(t0) - t5 - special.gammaln(t13) + special.gammaln(t15)
+        t210 = t209 - special.gammaln(t25) + special.gammaln(t19)
+        loss = np.where(rows2, -t210, loss)
+    rows3 = (t4 > 16384) & (t13 < 128)
+    if rows3.any():
+        t211 = 2 * n
+        t212 = 2 * y
+        t213 = 2 * z[1]
+        t214 = t211 * y
+        t215 = t214 * t9
+        t216 = t211 - 1
+        t217 = _log_tail(t18, 1)
+        t218 = -n
+        t219 = t17 * t3
+        t220 = (
+            _series(t219**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t221 = 4 * n
+        t222 = 1 - t221
+        t223 = _log_tail(t23, 1)
+        t224 = y - n
+        t225 = t214 * t224 * z[1]
+        t226 = (
+            _series(t17**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t227 = n * y
+        t228 = _log_tail(t2, 1)
+        t229 = (
+            _series((t17 / t24)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t230 = (
+            _series((t219 / t38)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t231 = t211 * t230
+        t232 = t225 + (t212 * (t226 - t227 * t228 - t229) + t231)
+        t233 = 2 * (t218 - t212) * t220 + (n * t222 * y * t223 + t232)
+        t234 = t215 + (y * (t212 * (t216 + t212) - n) * t217 + t233)
+        t235 = y * t217
+        t236 = t212 - 1
+        t237 = np.exp(-(z[0] + t207))
+        t238 = t227 * t236
+        t239 = np.exp(-(t207 + t48))
+        t240 = np.exp(-(t48 + t213))
+        t241 = t214 * t236 * t237 + (t238 * t239 + (2 + y * t236 * t240))
+        t242 = 1 - t211
+        t243 = n * t242
+        t244 = 2 * t226
+        t245 = 2 * t224 * z[1] - t211 * t223 - t212 * t220 * (t240 + n * t239)
+        t246 = t212 * t228 * (t2 + y * (n * t240 + np.exp(-(t48 + z[1]))))
+        t247 = t227 * t237 * (t243 * t223 + (t244 - 4 * t220)) + (t245 - t246)
+        t248 = 4 * y
+        t249 = t218 - y
+        t250 = 2 * t230
+        t251 = 2 * t220
+        t252 = t212 * t224 * z[1] + (t250 - (t214 * t223 + t251))
+        t253 = y * (t248 - 1) * t217 + (t212 * t249 * t228 + t252)
+        t254 = np.exp(-(z[0] + t213)) * t234 + (t235 * t241 + t247 + t36 * (t212 * t9 + t253))
+        t255 = n**2
+        t256 = y**2
+        t257 = 2 * (t256 - t255) * z[1] + (t244 - t251 - 2 * t229 + t250)
+        t258 = y * (t216 + t248) * t217 + (n * (t222 - t212) * t223 + t257)
+        t259 = t235 * (y * (t221 - 1 + t212) - n + t238 * t17)
+        t260 = n * t223 * (y + n * (t242 - t248) + t243 * y * t17)
+        t261 = t227 * t17
+        t262 = t244 * (n + y + t261) + (t225 + (t231 - t212 * t229))
+        t263 = t259 + (t260 + (2 * (t249 - t261) * t220 + t262))
+        t264 = 2 * t255 - 2 * t256 + (t258 + t17 * (t215 + t263))
+        t265 = 0.5 * (t211 - t212 + (t254 + t17 * t264)) / (t24 * t38)
+        loss = np.where(rows3, special.gammaln(t34) - special.gammaln(t54) - t265, loss)
+    rows4 = (t13 > 2048) & rows0
+    if rows4.any():
+        t266 = y**2
+        t267 = 2 * z[1]
+        t268 = np.exp(t48 - t267)
+        t269 = _log_tail(t30 * t3, 1)
+        t270 = t2 * (4 - t2)
+        t271 = 3 * n
+        t272 = t271 * t17
+        t273 = 2 * t36
+        t274 = np.exp(-(t48 + z[1]))
+        t275 = np.exp(-(t48 + t267))
+        t276 = np.exp(-(z[0] + t267))
+        t277 = 2 * t276
+        t278 = t275 + t277
+        t279 = t272 * (2 - t23) + (n * (t273 - 4 * t274 - t271 * t278) - 1)
+        t280 = t17 * t3
+        t281 = (
+            _series(t280**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t282 = 2 * t281
+        t283 = 4 * z[0]
+        t284 = np.exp(-(t283 + t267))
+        t285 = 3 * z[0]
+        t286 = np.exp(-(t285 + t267))
+        t287 = np.exp(-(z[0] + t207))
+        t288 = np.exp(-(t207 + t283))
+        t289 = np.exp(-(t207 + t285))
+        t290 = np.exp(-(t207 + t48))
+        t291 = t275 + t276 - t284 - t286 - n * (t287 + t288 + 3 * t289 + 3 * t290)
+        t292 = 1 - t23
+        t293 = np.exp(-(t285 + z[1]))
+        t294 = t275 + t286 - t276
+        t295 = t29 * t3
+        t296 = (
+            _series(t295**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t297 = 2 * t296
+        t298 = t17**2
+        t299 = np.exp(z[0] - t267)
+        t300 = np.exp(z[0] - t207)
+        t301 = 3 * t287
+        t302 = n * (t300 + t290 + t301)
+        t303 = t297 * (t298 * (t272 - 1) + (t275 - t299 + t276 + t302))
+        t304 = t282 * t291 + (t17 * t292 + (t293 + n * t294) + t303)
+        t305 = _log_tail(t18, 1)
+        t306 = 2 * t274
+        t307 = 2 * t275
+        t308 = t276 + t307 + t286
+        t309 = t2 * (t270 - 1) + n * (4 * t36 + t306 - 2 * t293 - n * t308)
+        t310 = y * t266 * t268 * t3 * (t269 * (t270 + t279) + (t304 + t305 * t309))
+        t311 = t31**2
+        t312 = t38**2
+        t313 = t311 * t312
+        t314 = t266**2
+        t315 = 4 * z[1]
+        t316 = np.exp(t48 - t315)
+        t317 = y * t314 * t47 * t316 * (t269 + t2 * t305) / t313
+        t318 = np.exp(t208)
+        t319 = 4 * t305
+        t320 = t2 * (1 - t2)
+        t321 = t36 + t274
+        t322 = np.expm1(t1)
+        t323 = t274 - t17 + t297 * (t299 + 2 * t298 + t276) - t269 * (4 * t322 + 6 * n * t37)
+        t324 = t319 * (t320 - n * t321) + (t323 - t282 * t308)
+        t325 = t310 / t313 - (t317 + 0.5 * t314 * t22 * t318 * t324 / t313)
+        t326 = 4 * t276
+        t327 = t321 + n * (t307 + t326 + t302)
+        t328 = 2 * n
+        t329 = t328 * t269
+        t330 = 2 * t299
+        t331 = t268 + t330
+        t332 = n**2
+        t333 = (
+            _series((t295 / t31)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t334 = 2 * t333
+        t335 = t329 * (1 + n * (2 * t29 + n * t331)) + (t332 * t331 + t29 * (n + t334))
+        t336 = 2 * t268
+        t337 = 4 * t299
+        t338 = np.exp(t285 - t207)
+        t339 = 3 * t300
+        t340 = n * (t336 + t337 + n * (3 * t318 + t338 + t339))
+        t341 = (
+            _series((t280 / t38)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t342 = 2 * t341
+        t343 = t282 * t327 + (t335 - t297 * (t29 + t340)) - t342 * t327
+        t344 = 4 * n
+        t345 = 1 + t344 * t269
+        t346 = t328 * t17
+        t347 = 4 * t281
+        t348 = 4 * t296
+        t349 = 4 * t341
+        t350 = t346 * (3 * t281 - t296 - 3 * t341) + (n * (1 + t329) + (t347 - t348 - t349))
+        t351 = t343 + t17 * (n * t345 + (t334 - t297) + t23 * t350)
+        t352 = t3 * t311 * t312
+        t353 = 10 * t269
+        t354 = (t23 - 4) * t281 + (6 * t292 * t296 + n * (1 + t271 * t269))
+        t355 = n * (-5 - t344 * (t305 + 5 * t269)) + (t282 + 12 * t296 + t334 - t342)
+        t356 = n * (t319 - t353) - 1 + t17 * (t346 * t354 + t355)
+        t357 = 2 * t286
+        t358 = 2 * t289
+        t359 = np.exp(-(z[0] + t315))
+        t360 = 4 * t359
+        t361 = np.exp(-(t315 + t48))
+        t362 = np.exp(-(t315 + t285))
+        t363 = np.exp(-(t315 + t283)) + t360 + 6 * t361 + 4 * t362
+        t364 = 2 * t288 + t358 - 6 * t290 - 10 * t287 + n * t363
+        t365 = t282 * (t284 - t277 - t357 - 6 * t275 + n * t364)
+        t366 = 2 * t287
+        t367 = 2 * t290
+        t368 = np.exp(z[0] - t315)
+        t369 = 10 * t300 + 4 * t318 - t366 - t367 - n * (4 * t368 + t316 + t360 + t361)
+        t370 = 2 * t269
+        t371 = 3 * t29 + t274 - 7 * t36 + n * (t302 + (t307 - 6 * t299 - t277))
+        t372 = t319 * (t320 - n * (n * t278 + (t36 + t306)))
+        t373 = n * (n * (t300 - t289 - t367) - (t337 + t357))
+        t374 = t326 * (t333 - t341) + (t29 + t274 - t293 + t373)
+        t375 = t370 * (n * t371 - 2 * t322) + (t372 + (t275 * (t334 - n - t342) + t374))
+        t376 = t297 * (t330 - t268 - t275 + t277 + n * t369) + t375
+        t377 = 0.5 * t266 * t29 * (t17 * t356 + (t365 + t376)) / t313
+        t378 = t332 * (t353 - t319) + (8 * t333 - (t348 + t347) + t349)
+        t379 = (-20 - 16 * n * t17) * t296 + (t271 * t345 + 12 * t341)
+        t380 = t378 + t23 * (4 * (t344 * t17 - 1) * t281 + t379)
+        t381 = n * (t368 + t362 + 6 * t359 + 4 * t361) + (5 * t290 - t300 + t358 + t301)
+        t382 = n * (np.exp(t285 - t315) + 4 * t316 + 6 * t368 + t359)
+        t383 = t268 + t299 - t276 + n * (t338 + t318 - t339 - t366 - t382)
+        t384 = t326 - (t330 + 3 * t268) + t328 * (t318 + t287 + t339)
+        t385 = t370 * (n * (t273 - 4 * t29 + n * t384) - 1)
+        t386 = t299 + t276
+        t387 = n * (2 * t318 + 5 * t300 - t290 - t287) - (t330 + t336 + t277 + t307)
+        t388 = 4 * t386 * t333 + (n * t387 - (t29 + t36 + t274))
+        t389 = t388 - 2 * t305 * (t2 + n * (t273 + n * t386))
+        t390 = t348 * t383 + (t385 + (t349 * (t278 + t302) + t389))
+        t391 = t17 * (-1 - t344 * (t305 + t269) + t17 * t380) + (t347 * (t294 + n * t381) + t390)
+        t10 = np.where(rows4, t325 + 0.5 * t351 / t352 + t377 + 0.5 * y * t391 / t352, t10)
+    rows5 = (np.abs(z[0]) > 8) & (t39 > 0.0625)
+    if rows5.any():
+        t392 = np.exp(z[0])
+        t393 = 1 + t392
+        t394 = (t9 + (t0 + t9 * t392)) / t393
+        t395 = np.exp(t35)
+        t396 = (t393 + t395) / t393
+        t397 = (t393 + t0) / t393
+        t398 = _trigamma(t394) - (_trigamma(t396) + _trigamma(t397))
+        t399 = (t395 + y * t393) / t393
+        t400 = np.exp(z[0] + 2 * z[1]) * (t398 + _trigamma(t399))
+        t401 = special.psi(t397)
+        t402 = special.psi(t396)
+        t403 = special.psi(t399)
+        t404 = special.psi(t394)
+        t405 = 2 * t392 * (-2 - t392) - 2 + t0 * (t401 - t402 + t403 - t404)
+        t406 = t405 + np.exp(z[1] + t48) * (t402 + t404 - t401 - t403)
+        t27 = np.where(rows5, -t392 * (t400 + t406) / (t393**2)**2, t27)
+    rows6 = t15 > 0.5
+    if rows6.any():
+        t407 = t64 - t12 - t65 + t42
+        t408 = t2 * t407 + (t28 * (t53 - t55) + (t407 + t0 * (t40 - t33)))
+        t44 = np.where(rows6, -t28 * t408 / t47, t44)
+    rows7 = t4 < 2
+    if rows7.any():
+        t409 = np.exp(t35)
+        t410 = np.exp(z[0])
+        t411 = 1 + t410
+        t412 = (t411 + t409) / t411
+        t413 = (t9 + (t0 + t9 * t410)) / t411
+        t414 = (t411 + t0) / t411
+        t415 = special.psi(t412) + special.psi(t413) - special.psi(t414)
+        t416 = (t409 + y * t411) / t411
+        t417 = t415 - special.psi(t416)
+        t418 = t409 * (_trigamma(t412) - _trigamma(t416)) + (t0 * (_trigamma(t413) - _trigamma(t414)) + t417)
+        t44 = np.where(rows7, t409 * (t410 * t417 + t418) / (t411 * t411**2), t44)
+    gradient[0] = t10
+    hessian[0, 0] = t27
+    hessian[1, 0] = t44
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -264,9 +1238,9 @@ def row_mean(z: Array, *, n: Constant) -> Array:
 def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
-    t0 = np.exp(z[1])
-    t1 = 1 + np.exp(-z[0])
-    variance = n * (n + t0) * (1 - 1 / t1) / ((1 + t0) * t1)
+    t0 = np.exp(z[0])
+    t1 = np.exp(z[1])
+    variance = n * t0 * (n + t1) / ((1 + t0)**2 * (1 + t1))
     return variance
 
 
@@ -278,19 +1252,16 @@ def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     return (parameter1, parameter2)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, n: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0]) & np.isfinite(z[1])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, n: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf), (-np.inf, np.inf))
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, n: Constant) -> Mask:
     """Which rows' responses are possible."""
     n = _floats(n)
@@ -298,14 +1269,12 @@ def in_support(y: Array, *, n: Constant) -> Mask:
     return (y >= 0) & (y <= n) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, n: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     n = _floats(n)
     return (0, n, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -325,7 +1294,6 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     return np.array([_inside(z[0], -np.inf, np.inf), _inside(z[1], -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     n = _floats(n)
@@ -352,6 +1320,16 @@ def _series(x: Any, *coefficients: float) -> Any:
         total += coefficient
         total *= x
     return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
 def _trigamma(x: Any) -> Any:
@@ -459,3 +1437,121 @@ def _search_start(
         if unchanged == len(parameters):
             break
     return best
+
+
+INFO: dict[str, Any] = {
+    "family": "beta_binomial",
+    "link": "logit(mu) = z1, log(phi) = z2",
+    "predictors": ("mu", "phi"),
+    "parameters": ("mu", "phi"),
+    "support": "{0, ..., n}",
+    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": False,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "description": "Successes in n trials whose probability is beta with mean mu and precision phi.",
+            "fixed": [["n", "{1, 2, ...}"]],
+            "likelihood": "binomial(n, y) * beta(y + mu*phi, n - y + (1 - mu)*phi) / beta(mu*phi, (1 - mu)*phi)",
+            "name": "beta_binomial",
+            "params": [["mu", "(0, 1)"], ["phi", "(0, oo)"]],
+            "support": "{0, ..., n}",
+        },
+        "density": "beta(mu*phi + y, n + phi*(1 - mu) - y)*binomial(n, y)/beta(mu*phi, phi*(1 - mu))",
+        "log_density": (
+            "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(mu*phi) - loggamma(phi*(1 - mu)) + loggamma(mu*phi + y) +"
+            " loggamma(mu*phi + phi*(1 - mu)) - loggamma(n - y + 1) + loggamma(n + phi*(1 - mu) - y) - loggamma(mu*phi "
+            "+ n + phi*(1 - mu))"
+        ),
+        "natural": None,
+        "param_sets": ["(0, 1)", "(0, oo)"],
+    },
+    "link": {"mu": "logit", "phi": "log"},
+    "predictors": ["z1", "z2"],
+    "inverse_link": {"mu": "1/(1 + exp(-z1))", "phi": "exp(z2)"},
+    "eta": None,
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"n": [1.0, 1001.0], "y": [0.0, 1001.0], "z1": [-31.0, 31.0], "z2": [-31.0, 31.0]},
+    "errors": {
+        "loss": 1e-10,
+        "gradient[0]": 1e-10,
+        "gradient[1]": 1e-10,
+        "hessian[0, 0]": 1e-10,
+        "hessian[1, 0]": 1e-10,
+        "hessian[1, 1]": 1e-10,
+        "whole loss": 1e-10,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "parameter phi": 1e-12,
+    },
+    "failures": {
+        "loss": ["10 < z2 < 24 and z1 < -14 and y < 4 and n > 1"],
+        "gradient[1]": ["z2 > 7.7 and z1 < 5.7e-13", "z2 > 10 and z1 > 1e-12 and y < 1100"],
+        "hessian[0, 0]": [
+            "-12 < z2 < -1e-12 and z1 < -14 and y < 1 and n < 1100",
+            "z2 > 1e-05 and z1 < -1e-12",
+            "z2 < 6.6e-13 and z1 > 14 and y < 1000 and n < 1100",
+            "z2 > 1e-12 and z1 > 1e-12",
+        ],
+        "hessian[1, 0]": [
+            "z2 < -1e-12 and z1 < 5.7e-13",
+            "z2 > 1e-12 and z1 < 5.7e-13",
+            "z2 < 6.6e-13 and z1 > 1e-12",
+            "z2 > 6.5e-13 and z1 > 1e-12",
+        ],
+        "hessian[1, 1]": [
+            "z2 < -1e-12 and z1 < 5.7e-13",
+            "z2 > 1e-12 and z1 < 5.7e-13",
+            "z2 < 6.6e-13 and z1 > 1e-12",
+            "z2 > 1e-12 and z1 > 1e-12",
+        ],
+        "whole loss": [
+            "10 < z2 < 24 and z1 < -14 and y < 4 and n > 1",
+            "z2 > 10 and z1 > 10 and 2 < y < 1100 and n > 2",
+        ],
+    },
+    "holes": {
+        "loss": [{"n": [1.0, np.inf], "y": [-np.inf, 4.0], "z1": [-np.inf, -14.0], "z2": [10.0, 24.0]}],
+        "gradient[1]": [
+            {"z1": [-np.inf, 5.7e-13], "z2": [7.7, np.inf]},
+            {"y": [-np.inf, 1100.0], "z1": [1e-12, np.inf], "z2": [10.0, np.inf]},
+        ],
+        "hessian[0, 0]": [
+            {"n": [-np.inf, 1100.0], "y": [-np.inf, 1.0], "z1": [-np.inf, -14.0], "z2": [-12.0, -1e-12]},
+            {"z1": [-np.inf, -1e-12], "z2": [1e-05, np.inf]},
+            {"n": [-np.inf, 1100.0], "y": [-np.inf, 1000.0], "z1": [14.0, np.inf], "z2": [-np.inf, 6.6e-13]},
+            {"z1": [1e-12, np.inf], "z2": [1e-12, np.inf]},
+        ],
+        "hessian[1, 0]": [
+            {"z1": [-np.inf, 5.7e-13], "z2": [-np.inf, -1e-12]},
+            {"z1": [-np.inf, 5.7e-13], "z2": [1e-12, np.inf]},
+            {"z1": [1e-12, np.inf], "z2": [-np.inf, 6.6e-13]},
+            {"z1": [1e-12, np.inf], "z2": [6.5e-13, np.inf]},
+        ],
+        "hessian[1, 1]": [
+            {"z1": [-np.inf, 5.7e-13], "z2": [-np.inf, -1e-12]},
+            {"z1": [-np.inf, 5.7e-13], "z2": [1e-12, np.inf]},
+            {"z1": [1e-12, np.inf], "z2": [-np.inf, 6.6e-13]},
+            {"z1": [1e-12, np.inf], "z2": [1e-12, np.inf]},
+        ],
+        "whole loss": [
+            {"n": [1.0, np.inf], "y": [-np.inf, 4.0], "z1": [-np.inf, -14.0], "z2": [10.0, 24.0]},
+            {"n": [2.0, np.inf], "y": [2.0, 1100.0], "z1": [10.0, np.inf], "z2": [10.0, np.inf]},
+        ],
+    },
+}

@@ -23,9 +23,20 @@ In the linear predictors
     d loss / d z1 = -log(y) + polygamma(0, z1 + 1) - polygamma(0, z1 + z2 + 2)
     d loss / d z2 = -log(1 - y) + polygamma(0, z2 + 1) - polygamma(0, z1 + z2 + 2)
 
-Not measured: loss, gradient[0], gradient[1], hessian[0, 0], hessian[1, 0], hessian[1, 1], loss constant,
-information[0, 0], information[1, 0], information[1, 1], mean of y, variance of y, parameter mu, parameter phi,
-mean[0], mean[1], variance[0, 0], variance[1, 0], variance[1, 1], a.
+Accuracy against mpmath: the worst error measured is at most 1e-12, over
+    y in [0.001, 0.999]
+    z1 in [-1, 31]
+    z2 in [-1, 31]
+
+No accurate form was found for
+    hessian[0, 0]: -1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56
+    hessian[1, 1]: 3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91
+    information[0, 0]: -1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56
+    information[1, 1]: 3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91
+    mean[0]: z2 < -0.99 and 2.7 < z1 < 31 and 0.00097 < y < 1
+    mean[1]: z2 > 2.7 and -1 < z1 < -0.99 and 0.00097 < y < 0.91
+    variance[0, 0]: -1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56
+    variance[1, 1]: 3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -35,93 +46,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing import Any
 from scipy import special
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "beta",
-    "link": "mu*phi - 1 = z1, -mu*phi + phi - 1 = z2",
-    "predictors": ("eta1", "eta2"),
-    "parameters": ("mu", "phi"),
-    "support": "(0, 1)",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": True,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": False,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "y^(mu*phi - 1) * (1 - y)^((1 - mu)*phi - 1) / beta(mu*phi, (1 - mu)*phi)",
-            "description": "A proportion with mean mu and precision phi: its variance is mu (1 - mu) / (1 + phi).",
-            "fixed": [],
-            "name": "beta",
-            "normalize": False,
-            "params": [["mu", "(0, 1)"], ["phi", "(0, oo)"]],
-            "support": "(0, 1)",
-        },
-        "density": "y**(mu*phi - 1)*(1 - y)**(phi*(1 - mu) - 1)/beta(mu*phi, phi*(1 - mu))",
-        "log_density": (
-            "(mu*phi - 1)*log(y) + (phi*(1 - mu) - 1)*log(1 - y) - loggamma(mu*phi) - loggamma(phi*(1 - mu)) + loggamma"
-            "(mu*phi + phi*(1 - mu))"
-        ),
-        "natural": {
-            "T": ["log(y)", "log(1 - y)"],
-            "a": "loggamma(eta1 + 1) + loggamma(eta2 + 1) - loggamma(eta1 + eta2 + 2)",
-            "eta": ["mu*phi - 1", "-mu*phi + phi - 1"],
-            "eta_condition": "True",
-            "eta_names": ["eta1", "eta2"],
-            "eta_sets": ["(-1, oo)", "(-1, oo)"],
-            "log_b": "0",
-            "params_of_eta": ["(eta1 + 1)/(eta1 + eta2 + 2)", "eta1 + eta2 + 2"],
-        },
-        "param_sets": ["(0, 1)", "(0, oo)"],
-    },
-    "link": "canonical",
-    "predictors": ["z1", "z2"],
-    "inverse_link": {"mu": "(z1 + 1)/(z1 + z2 + 2)", "phi": "z1 + z2 + 2"},
-    "eta": ["z1", "z2"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient[0]": None,
-        "gradient[1]": None,
-        "hessian[0, 0]": None,
-        "hessian[1, 0]": None,
-        "hessian[1, 1]": None,
-        "loss constant": None,
-        "information[0, 0]": None,
-        "information[1, 0]": None,
-        "information[1, 1]": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "parameter phi": None,
-        "mean[0]": None,
-        "mean[1]": None,
-        "variance[0, 0]": None,
-        "variance[1, 0]": None,
-        "variance[1, 1]": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -203,7 +132,7 @@ def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
     t0 = special.gammaln(1 + z[1]) + special.gammaln(1 + z[0])
-    loss = t0 - z[0] * np.log(y) - z[1] * np.log(1 - y) - special.gammaln(2 + z[0] + z[1])
+    loss = t0 - np.log(y) * z[0] - np.log(1 - y) * z[1] - special.gammaln(2 + z[0] + z[1])
     return loss
 
 
@@ -215,10 +144,10 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     t0 = 1 + z[1]
     t1 = 1 + z[0]
     t2 = np.log(y)
-    t3 = special.gammaln(t0) + special.gammaln(t1) - z[0] * t2
+    t3 = special.gammaln(t0) + special.gammaln(t1) - t2 * z[0]
     t4 = np.log(1 - y)
     t5 = 2 + z[0] + z[1]
-    loss = t3 - z[1] * t4 - special.gammaln(t5)
+    loss = t3 - t4 * z[1] - special.gammaln(t5)
     t6 = special.psi(t5)
     gradient[0] = special.psi(t1) - t2 - t6
     gradient[1] = special.psi(t0) - t4 - t6
@@ -234,10 +163,10 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t0 = 1 + z[1]
     t1 = 1 + z[0]
     t2 = np.log(y)
-    t3 = special.gammaln(t0) + special.gammaln(t1) - z[0] * t2
+    t3 = special.gammaln(t0) + special.gammaln(t1) - t2 * z[0]
     t4 = np.log(1 - y)
     t5 = 2 + z[0] + z[1]
-    loss = t3 - z[1] * t4 - special.gammaln(t5)
+    loss = t3 - t4 * z[1] - special.gammaln(t5)
     t6 = special.psi(t5)
     gradient[0] = special.psi(t1) - t2 - t6
     gradient[1] = special.psi(t0) - t4 - t6
@@ -271,46 +200,40 @@ def row_mean(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
-    t0 = 1 + z[0]
-    t1 = 2 + z[0] + z[1]
-    variance = t0 * (1 - t0 / t1) / ((3 + z[0] + z[1]) * t1)
+    variance = (1 + z[1]) * (1 + z[0]) / ((3 + z[0] + z[1]) * (2 + z[0] + z[1])**2)
     return variance
 
 
 @np.errstate(all="ignore")
 def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter2 = 2 + z[0] + z[1]
-    parameter1 = (1 + z[0]) / parameter2
+    t0 = 2 + z[0] + z[1]
+    parameter1 = (1 + z[0]) / t0
+    parameter2 = t0
     return (parameter1, parameter2)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return (z[0] > -1) & (z[0] < np.inf) & (z[1] > -1) & (z[1] < np.inf)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-1, np.inf), (-1, np.inf))
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y > 0) & (y < 1)
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, 1, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -325,7 +248,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z[0], -1, np.inf), _inside(z[1], -1, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -447,3 +369,104 @@ def _search_start(
         if unchanged == len(parameters):
             break
     return best
+
+
+INFO: dict[str, Any] = {
+    "family": "beta",
+    "link": "mu*phi - 1 = z1, -mu*phi + phi - 1 = z2",
+    "predictors": ("eta1", "eta2"),
+    "parameters": ("mu", "phi"),
+    "support": "(0, 1)",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": True,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": False,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "y^(mu*phi - 1) * (1 - y)^((1 - mu)*phi - 1) / beta(mu*phi, (1 - mu)*phi)",
+            "description": "A proportion with mean mu and precision phi: its variance is mu (1 - mu) / (1 + phi).",
+            "fixed": [],
+            "name": "beta",
+            "normalize": False,
+            "params": [["mu", "(0, 1)"], ["phi", "(0, oo)"]],
+            "support": "(0, 1)",
+        },
+        "density": "y**(mu*phi - 1)*(1 - y)**(phi*(1 - mu) - 1)/beta(mu*phi, phi*(1 - mu))",
+        "log_density": (
+            "(mu*phi - 1)*log(y) + (phi*(1 - mu) - 1)*log(1 - y) - loggamma(mu*phi) - loggamma(phi*(1 - mu)) + loggamma"
+            "(mu*phi + phi*(1 - mu))"
+        ),
+        "natural": {
+            "T": ["log(y)", "log(1 - y)"],
+            "a": "loggamma(eta1 + 1) + loggamma(eta2 + 1) - loggamma(eta1 + eta2 + 2)",
+            "eta": ["mu*phi - 1", "-mu*phi + phi - 1"],
+            "eta_condition": "True",
+            "eta_names": ["eta1", "eta2"],
+            "eta_sets": ["(-1, oo)", "(-1, oo)"],
+            "log_b": "0",
+            "params_of_eta": ["(eta1 + 1)/(eta1 + eta2 + 2)", "eta1 + eta2 + 2"],
+        },
+        "param_sets": ["(0, 1)", "(0, oo)"],
+    },
+    "link": "canonical",
+    "predictors": ["z1", "z2"],
+    "inverse_link": {"mu": "(z1 + 1)/(z1 + z2 + 2)", "phi": "z1 + z2 + 2"},
+    "eta": ["z1", "z2"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"y": [0.001, 0.999], "z1": [-0.999999999, 31.0], "z2": [-0.999999999, 31.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient[0]": 1e-12,
+        "gradient[1]": 1e-12,
+        "hessian[0, 0]": 1e-12,
+        "hessian[1, 0]": 1e-12,
+        "hessian[1, 1]": 1e-12,
+        "whole loss": 1e-12,
+        "information[0, 0]": 1e-12,
+        "information[1, 0]": 1e-12,
+        "information[1, 1]": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "parameter phi": 1e-12,
+        "mean[0]": 1e-12,
+        "mean[1]": 1e-12,
+        "variance[0, 0]": 1e-12,
+        "variance[1, 0]": 1e-12,
+        "variance[1, 1]": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {
+        "hessian[0, 0]": ["-1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56"],
+        "hessian[1, 1]": ["3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91"],
+        "information[0, 0]": ["-1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56"],
+        "information[1, 1]": ["3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91"],
+        "mean[0]": ["z2 < -0.99 and 2.7 < z1 < 31 and 0.00097 < y < 1"],
+        "mean[1]": ["z2 > 2.7 and -1 < z1 < -0.99 and 0.00097 < y < 0.91"],
+        "variance[0, 0]": ["-1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56"],
+        "variance[1, 1]": ["3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91"],
+    },
+    "holes": {
+        "hessian[0, 0]": [{"y": [0.49, 0.56], "z1": [5.6, 6.0], "z2": [-1.0, -0.99]}],
+        "hessian[1, 1]": [{"y": [0.43, 0.91], "z1": [-1.0, -0.99], "z2": [3.9, 5.8]}],
+        "information[0, 0]": [{"y": [0.49, 0.56], "z1": [5.6, 6.0], "z2": [-1.0, -0.99]}],
+        "information[1, 1]": [{"y": [0.43, 0.91], "z1": [-1.0, -0.99], "z2": [3.9, 5.8]}],
+        "mean[0]": [{"y": [0.00097, 1.0], "z1": [2.7, 31.0], "z2": [-np.inf, -0.99]}],
+        "mean[1]": [{"y": [0.00097, 0.91], "z1": [-1.0, -0.99], "z2": [2.7, np.inf]}],
+        "variance[0, 0]": [{"y": [0.49, 0.56], "z1": [5.6, 6.0], "z2": [-1.0, -0.99]}],
+        "variance[1, 1]": [{"y": [0.43, 0.91], "z1": [-1.0, -0.99], "z2": [3.9, 5.8]}],
+    },
+}

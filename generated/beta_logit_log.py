@@ -25,9 +25,22 @@ In the linear predictors
         exp(-z1)*exp(z2)*polygamma(0, (1 - 1/(1 + exp(-z1)))*exp(z2))/(1 + exp(-z1))**2 +
         exp(-z1)*exp(z2)*polygamma(0, exp(z2)/(1 + exp(-z1)))/(1 + exp(-z1))**2
 
-Not measured: loss, gradient[0], gradient[1], hessian[0, 0], hessian[1, 0], hessian[1, 1], loss constant,
-information[0, 0], information[1, 0], information[1, 1], mean of y, variance of y, parameter mu, parameter phi,
-mean[0], mean[1], variance[0, 0], variance[1, 0], variance[1, 1], a.
+Accuracy against mpmath: the worst error measured is at most 1e-10, over
+    eta1 in [-1, 31]
+    eta2 in [-1, 31]
+    y in [0.001, 0.999]
+    z1 in [-31, 31]
+    z2 in [-31, 31]
+
+No accurate form was found for
+    hessian[1, 0]: z2 < -9.8 and -24 < z1 < 5.7e-13 and 0.49 < y < 0.55; z2 < -9.8 and 1e-07 < z1 < 16 and 0.49
+        < y < 0.55
+    hessian[1, 1]: 10 < z2 < 12 and -5.7e-10 < z1 < -1e-12 and 0.49 < y < 0.55; 7.5 < z2 < 7.7 and 1e-09 < z1 <
+        6.4e-08 and 0.49 < y < 0.55
+    mean[0]: eta2 < -0.99 and 2.7 < eta1 < 31 and 0.00097 < y < 1
+    mean[1]: eta2 > 2.7 and -1 < eta1 < -0.99 and 0.00097 < y < 0.91
+    variance[0, 0]: -1 < eta2 < -0.99 and 5.6 < eta1 < 6 and 0.49 < y < 0.56
+    variance[1, 1]: 3.9 < eta2 < 5.8 and -1 < eta1 < -0.99 and 0.43 < y < 0.91
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -37,93 +50,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing import Any
 from scipy import special
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "beta",
-    "link": "logit(mu) = z1, log(phi) = z2",
-    "predictors": ("mu", "phi"),
-    "parameters": ("mu", "phi"),
-    "support": "(0, 1)",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": False,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "y^(mu*phi - 1) * (1 - y)^((1 - mu)*phi - 1) / beta(mu*phi, (1 - mu)*phi)",
-            "description": "A proportion with mean mu and precision phi: its variance is mu (1 - mu) / (1 + phi).",
-            "fixed": [],
-            "name": "beta",
-            "normalize": False,
-            "params": [["mu", "(0, 1)"], ["phi", "(0, oo)"]],
-            "support": "(0, 1)",
-        },
-        "density": "y**(mu*phi - 1)*(1 - y)**(phi*(1 - mu) - 1)/beta(mu*phi, phi*(1 - mu))",
-        "log_density": (
-            "(mu*phi - 1)*log(y) + (phi*(1 - mu) - 1)*log(1 - y) - loggamma(mu*phi) - loggamma(phi*(1 - mu)) + loggamma"
-            "(mu*phi + phi*(1 - mu))"
-        ),
-        "natural": {
-            "T": ["log(y)", "log(1 - y)"],
-            "a": "loggamma(eta1 + 1) + loggamma(eta2 + 1) - loggamma(eta1 + eta2 + 2)",
-            "eta": ["mu*phi - 1", "-mu*phi + phi - 1"],
-            "eta_condition": "True",
-            "eta_names": ["eta1", "eta2"],
-            "eta_sets": ["(-1, oo)", "(-1, oo)"],
-            "log_b": "0",
-            "params_of_eta": ["(eta1 + 1)/(eta1 + eta2 + 2)", "eta1 + eta2 + 2"],
-        },
-        "param_sets": ["(0, 1)", "(0, oo)"],
-    },
-    "link": {"mu": "logit", "phi": "log"},
-    "predictors": ["z1", "z2"],
-    "inverse_link": {"mu": "1/(1 + exp(-z1))", "phi": "exp(z2)"},
-    "eta": ["-1 + exp(z2)/(1 + exp(-z1))", "exp(z2) - 1 - exp(z2)/(1 + exp(-z1))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient[0]": None,
-        "gradient[1]": None,
-        "hessian[0, 0]": None,
-        "hessian[1, 0]": None,
-        "hessian[1, 1]": None,
-        "loss constant": None,
-        "information[0, 0]": None,
-        "information[1, 0]": None,
-        "information[1, 1]": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "parameter phi": None,
-        "mean[0]": None,
-        "mean[1]": None,
-        "variance[0, 0]": None,
-        "variance[1, 0]": None,
-        "variance[1, 1]": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -204,15 +135,42 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = np.log(y)
-    t1 = np.log(1 - y)
-    t2 = np.exp(z[1])
-    t3 = 1 + np.exp(-z[0])
-    t4 = t2 / t3
-    t5 = 1 - 1 / t3
-    t6 = t0 + t1 + special.gammaln(t4) - t0 * t2 / t3 - t2 * t1 * t5
-    t7 = t2 * t5
-    loss = t6 + special.gammaln(t7) - special.gammaln(t4 + t7)
+    t0 = np.exp(z[1])
+    t1 = np.exp(-z[0])
+    t2 = 1 + t1
+    t3 = t0 * t1 / t2
+    t4 = special.gammaln(t3) - (special.gammaln(t0) - special.gammaln(t0 / t2))
+    t5 = np.log(y)
+    t6 = -z[1]
+    t7 = np.expm1(t6)
+    t8 = np.log(1 - y)
+    t9 = np.exp(t6)
+    t10 = t0 * (t5 * t7 + t8 * t9 + t1 * ((t5 + t8) * t9 - t8))
+    loss = t4 + t10 / t2
+    rows0 = (t3 > 16384) & (z[0] > -0.01)
+    if rows0.any():
+        t11 = 2 * t5
+        t12 = 2 * t8
+        t13 = z[1] - z[0]
+        t14 = np.exp(-(z[0] + z[1])) * (-1.8378770664093456 - t11 - t12 + t13)
+        t15 = 2 * z[1]
+        t16 = (
+            _series(t9**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t17 = (
+            _series((t9 * t2)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t18 = (
+            _series((np.exp(z[0] - z[1]) * t2)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 /
+            156, -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t19 = 2 * np.exp(-(z[0] + t15)) * (t16 - 2 * t17 - t18)
+        t20 = t11 * t7 + 2 * np.exp(-(2 * z[0] + t15)) * t17 + 2 * np.exp(z[0] - t15) * t18
+        t21 = -1.8378770664093456 - t12 + (t13 + 2 * t9 * (t16 - 2 * t18 - t17))
+        t22 = t14 + (t19 + (2 * t1 * (t8 + z[0]) - t20)) + t9 * t21
+        loss = np.where(rows0, t0 * t7 * np.log(t2) - 0.5 * t0 * t22 / t2, loss)
     return loss
 
 
@@ -223,23 +181,69 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
     t1 = np.exp(-z[0])
-    t2 = 1 + t1
-    t3 = t0 / t2
-    t4 = np.log(y) * t0
-    t5 = t4 / t2
-    t6 = t0 * np.log(1 - y)
-    t7 = 1 - 1 / t2
-    t8 = t6 * t7
-    t9 = t0 * t7
-    t10 = special.gammaln(t3) - t5 - t8 + special.gammaln(t9)
-    t11 = t3 + t9
-    loss = t10 - special.gammaln(t11)
-    t12 = t2**2
-    t13 = t0 * t1
-    t14 = special.psi(t3)
-    t15 = special.psi(t9)
-    gradient[0] = t6 * t1 / t12 - t4 * t1 / t12 + t13 * t14 / t12 - t13 * t15 / t12
-    gradient[1] = t0 * t14 / t2 - t5 - t8 + t9 * t15 - t11 * special.psi(t11)
+    t2 = t0 * t1
+    t3 = 1 + t1
+    t4 = t2 / t3
+    t5 = t0 / t3
+    t6 = special.gammaln(t4) - (special.gammaln(t0) - special.gammaln(t5))
+    t7 = np.log(y)
+    t8 = np.log(1 - y)
+    loss = t6 - t0 * (t7 + t8 * t1) / t3
+    t9 = special.psi(t4)
+    t10 = special.psi(t5)
+    gradient[0] = -t2 * (t7 - t8 + (t9 - t10)) / t3**2
+    t12 = special.psi(t0)
+    t13 = t0 * (t7 + t12 - t10 + t1 * (t8 + t12 - t9)) / t3
+    t11 = -t13
+    rows0 = (t4 > 16384) & (z[0] > -0.01)
+    if rows0.any():
+        t14 = -z[1]
+        t15 = np.log(t3)
+        t16 = z[1] - z[0]
+        t17 = np.exp(t16)
+        t18 = t0 * np.expm1(t14) * t15 - (t7 * t0 / t3 + t8 * t17 / t3)
+        t19 = np.exp(z[0] - z[1])
+        t20 = 2 * z[0]
+        t21 = 2 * z[1]
+        t22 = 2 * np.exp(-(z[0] + t21))
+        t23 = np.exp(t14)
+        t24 = t23 * t3
+        t25 = (
+            _series(t24**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t26 = t19 * t3
+        t27 = (
+            _series(t26**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t28 = 2 * np.exp(z[0] - t21)
+        t29 = (
+            _series(t23**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t30 = t20 - t22 * t25 - 2 * np.exp(t20 - t21) * t27 + t28 * (t29 - 2 * t27 - t25)
+        t31 = 2 * t23
+        t32 = -1.8378770664093456 + (t16 + t31 * (t29 - 2 * t25 - t27))
+        t33 = t19 * (-1.8378770664093456 + t16) + t30 + t23 * t32
+        loss = np.where(rows0, t18 - 0.5 * t17 * t33 / t3, loss)
+        t34 = (
+            _series(t23**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t35 = (
+            _series(t24**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t36 = (
+            _series(t26**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t37 = 2 * t7 + np.exp(-(z[0] + z[1])) + 2 * t15 - t28 * t36
+        t38 = 2 * t1 * (t8 + z[0] + t15) + (t37 - 2 * np.exp(-(t20 + t21)) * t35)
+        t39 = t23 * (1 + t31 * (t34 - t35 - 2 * t36)) + (t22 * (t34 - t36 - 2 * t35) + t38)
+        t11 = np.where(rows0, -0.5 * t0 * t39 / t3, t11)
+    gradient[1] = t11
     return loss, gradient
 
 
@@ -251,49 +255,133 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
     t1 = np.exp(-z[0])
-    t2 = 1 + t1
-    t3 = t0 / t2
-    t4 = np.log(y)
-    t5 = t4 * t0
-    t6 = t5 / t2
-    t7 = np.log(1 - y)
-    t8 = t0 * t7
-    t9 = 1 - 1 / t2
-    t10 = t8 * t9
-    t11 = t0 * t9
-    t12 = special.gammaln(t3) - t6 - t10 + special.gammaln(t11)
-    t13 = t3 + t11
-    loss = t12 - special.gammaln(t13)
-    t14 = t2**2
-    t15 = t8 * t1 / t14
-    t16 = t5 * t1 / t14
-    t17 = t15 - t16
-    t18 = t0 * t1
-    t19 = special.psi(t3)
-    t20 = t18 * t19 / t14
-    t21 = special.psi(t11)
-    t22 = t18 * t21 / t14
-    gradient[0] = t17 + t20 - t22
-    t23 = t0 * t19 / t2
-    t24 = t11 * t21
-    t25 = t13 * special.psi(t13)
-    gradient[1] = t23 - t6 - t10 + t24 - t25
-    t26 = np.exp(-2 * z[0])
-    t27 = t2 * t14
-    t28 = 2 * t0
-    t29 = t16 - 2 * t4 * t0 * t26 / t27 - t15 + t28 * t7 * t26 / t27
-    t30 = t28 * t26
-    t31 = np.exp(2 * z[1])
-    t32 = t31 * t26
-    t33 = _trigamma(t3)
-    t34 = t14**2
-    t35 = t29 + t30 * t19 / t27 + t32 * t33 / t34 - t20 + t22
-    t36 = _trigamma(t11)
-    hessian[0, 0] = t35 + t32 * t36 / t34 - t30 * t21 / t27
-    t37 = t31 * t1
-    hessian[1, 0] = t17 + t37 * t33 / t27 + t20 - t22 - t37 * t9 * t36 / t14
-    t38 = t31 * t33 / t14 - t6 + t23 - t10 + t24 + t31 * t9**2 * t36
-    hessian[1, 1] = t38 - t13**2 * _trigamma(t13) - t25
+    t2 = t0 * t1
+    t3 = 1 + t1
+    t4 = t2 / t3
+    t5 = t0 / t3
+    t6 = special.gammaln(t4) - (special.gammaln(t0) - special.gammaln(t5))
+    t7 = np.log(y)
+    t8 = np.log(1 - y)
+    t9 = t0 * (t7 + t8 * t1) / t3
+    loss = t6 - t9
+    t10 = t7 - t8
+    t11 = special.psi(t4)
+    t12 = special.psi(t5)
+    t13 = t3**2
+    gradient[0] = -t2 * (t10 + (t11 - t12)) / t13
+    t15 = special.psi(t0)
+    t16 = t0 * (t7 + t15 - t12 + t1 * (t8 + t15 - t11)) / t3
+    t14 = -t16
+    t17 = np.exp(z[0])
+    t18 = 1 + t17
+    t19 = t18**2
+    t20 = 2 * z[1]
+    t21 = 2 * z[0]
+    t22 = z[0] + z[1]
+    t23 = np.exp(t22)
+    t24 = (t18 + t23) / t18
+    t25 = (t18 + t0) / t18
+    t26 = np.exp(t20 + t21) * (_trigamma(t24) + _trigamma(t25))
+    t27 = np.expm1(z[0]) * t23 * (t10 + (special.psi(t25) - special.psi(t24)))
+    hessian[0, 0] = 2 * t17 / t19 + t26 / t19**2 + t27 / (t18 * t19)
+    t28 = z[1] - z[0]
+    t29 = np.exp(t28)
+    t30 = (1 + t29 + t1) / t3
+    t31 = special.psi(t30)
+    t32 = 1 + t0
+    t33 = (t32 + t1) / t3
+    t34 = special.psi(t33)
+    t35 = t31 - t34
+    t36 = _trigamma(t30)
+    t37 = _trigamma(t33)
+    t38 = t10 + (t1 * (t10 + t35) + (t35 + t29 * t36 - t0 * t37))
+    hessian[1, 0] = -t29 * t38 / (t3 * t13)
+    t40 = t0**2
+    t41 = t40 * t37 / t13 - (t0 * special.psi(t32) + t40 * _trigamma(t32))
+    t39 = t41 - t9 + t0 * t34 / t3 + t29 * t31 / t3 + np.exp(t20 - t21) * t36 / t13
+    rows0 = z[0] > -0.01
+    rows1 = (t4 > 16384) & rows0
+    if rows1.any():
+        t42 = -z[1]
+        t43 = np.log(t3)
+        t44 = t0 * np.expm1(t42) * t43 - (t7 * t0 / t3 + t8 * t29 / t3)
+        t45 = np.exp(z[0] - z[1])
+        t46 = 2 * np.exp(-(z[0] + t20))
+        t47 = np.exp(t42)
+        t48 = t47 * t3
+        t49 = (
+            _series(t48**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t50 = t45 * t3
+        t51 = (
+            _series(t50**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t52 = 2 * np.exp(z[0] - t20)
+        t53 = (
+            _series(t47**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t54 = t21 - t46 * t49 - 2 * np.exp(t21 - t20) * t51 + t52 * (t53 - 2 * t51 - t49)
+        t55 = 2 * t47
+        t56 = -1.8378770664093456 + (t28 + t55 * (t53 - 2 * t49 - t51))
+        t57 = t45 * (-1.8378770664093456 + t28) + t54 + t47 * t56
+        loss = np.where(rows1, t44 - 0.5 * t29 * t57 / t3, loss)
+        t58 = (
+            _series(t47**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t59 = (
+            _series(t48**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t60 = (
+            _series(t50**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t61 = 2 * t7 + np.exp(-t22) + 2 * t43 - t52 * t60 - 2 * np.exp(-(t21 + t20)) * t59
+        t62 = t46 * (t58 - t60 - 2 * t59) + (2 * t1 * (t8 + z[0] + t43) + t61)
+        t63 = -0.5 * t0 * (t47 * (1 + t55 * (t58 - t59 - 2 * t60)) + t62)
+        t14 = np.where(rows1, t63 / t3, t14)
+    rows2 = (t30 > 16) & rows0
+    if rows2.any():
+        t64 = np.exp(-z[1])
+        t65 = -2 - t17
+        t66 = np.exp(z[0] - z[1]) * t3
+        t67 = (
+            _series(t66**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t68 = (
+            _series(t66**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t69 = (
+            _series(t64**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t70 = (
+            _series(t64**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t71 = t69 + t70
+        t72 = t64 * t3
+        t73 = (
+            _series(t72**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t74 = (
+            _series(t72**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t75 = t65 * t68 + (t71 + z[0] * np.exp(t20 - z[0]) - t73 - t74)
+        t76 = -2 - t1
+        t77 = t1 * (t76 * t74 + (t76 * t73 + (t71 - t67 - t68)))
+        t78 = t7 * t0 / t3 + t8 * t29 / t3 + t0 * np.log(t3) + t64 * (t65 * t67 + t75 + t77) / t3
+        t39 = np.where(rows2, -t78, t39)
+    gradient[1] = t14
+    hessian[1, 1] = t39
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -302,19 +390,97 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     information = np.empty((2, 2, *z.shape[1:]))
-    t0 = np.exp(2 * z[1])
-    t1 = np.exp(z[1])
-    t2 = np.exp(-z[0])
-    t3 = 1 + t2
-    t4 = _trigamma(t1 / t3)
-    t5 = 1 - 1 / t3
-    t6 = t1 * t5
+    t0 = np.exp(z[1])
+    t1 = t0**2
+    t2 = -z[0]
+    t3 = np.exp(t2)
+    t4 = t1 * t3**2
+    t5 = 1 + t3
+    t6 = t0 / t5
     t7 = _trigamma(t6)
-    t8 = t3**2
-    information[0, 0] = t0 * np.exp(-2 * z[0]) * (t4 + t7) / t8**2
-    information[1, 0] = t1 * t2 * (t1 * t4 / t3 - t6 * t7) / t8
-    t9 = _trigamma(t1)
-    information[1, 1] = t0 * ((t4 / t3 - t9) / t3 + t5 * (t5 * t7 - t9))
+    t8 = t0 * t3 / t5
+    t9 = _trigamma(t8)
+    t10 = t5**2
+    information[0, 0] = t4 * (t7 + t9) / t10**2
+    t12 = np.exp(z[0])
+    t11 = -t4 * (t9 - t12 * t7) / (t5 * t10)
+    t13 = t4 * t9 / t10 - t1 * _trigamma(t0) + t1 * t7 / t10
+    rows0 = t6 > 32
+    rows1 = (t8 > 2048) & rows0
+    if rows1.any():
+        t14 = np.exp(-z[1])
+        t15 = np.exp(z[0] - z[1])
+        t16 = (
+            _series((t15 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
+            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t17 = (
+            _series((t14 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
+            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t18 = np.exp(-(z[0] + z[1])) + np.exp(-(2 * z[0] + z[1]))
+        t19 = 2 * (t14 + t15) * t16 - np.expm1(t2) - 2 * t17 * t18
+        t11 = np.where(rows1, -0.5 * t19 / t5, t11)
+    rows2 = (t8 > 48) & rows0
+    if rows2.any():
+        t20 = np.exp(-z[1])
+        t21 = (
+            _series(t20**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t22 = np.exp(z[0] - z[1])
+        t23 = (
+            _series((t22 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
+            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t24 = (
+            _series((t20 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
+            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t25 = -1 - 2 * np.exp(-(z[0] + z[1])) * t24 - 2 * t22 * t23
+        t13 = np.where(rows2, -0.5 * (2 * t20 * (t21 - t23 - t24) + t25), t13)
+    t26 = z[0] - z[1]
+    rows3 = (t6 > 16384) & (t26 > -1e-100)
+    if rows3.any():
+        t27 = 2 * z[1]
+        t28 = np.exp(z[1] - z[0])
+        t29 = np.exp(t27 - 2 * z[0]) * _trigamma(t28 / t5) / t10
+        t30 = np.exp(-z[1])
+        t31 = (
+            _series(t30**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t32 = np.exp(z[0] - t27)
+        t33 = t30**2
+        t34 = (
+            _series((t30 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
+            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t35 = 1 + t31 * (t32 + t33) - t34 * (t32 + 2 * t33 + np.exp(-(z[0] + t27)))
+        t13 = np.where(rows3, t29 - t28 * t35 / t5, t13)
+    t36 = 2 * z[1]
+    t37 = z[0] - t36
+    t38 = z[0] + t36
+    rows4 = (t37 < -32) & (np.abs(t38) < 24)
+    if rows4.any():
+        t39 = 2 * z[0]
+        t40 = 1 + t12
+        t41 = z[0] + z[1]
+        t42 = np.exp(t36 + t39) * _trigamma((t40 + np.exp(t41)) / t40)
+        t43 = np.exp(-z[1])
+        t44 = (
+            _series(t43**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t45 = np.exp(t26)
+        t46 = (
+            _series((t40 * t43)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
+            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t47 = t12 - np.expm1(t41) - t44 * (t43 + t45) + t46 * (t43 + 2 * t45 + np.exp(t39 - z[1]))
+        t13 = np.where(rows4, t42 / t40**2 + t47 / t40, t13)
+    information[1, 0] = t11
+    information[1, 1] = t13
     information[0, 1] = information[1, 0]
     return information
 
@@ -329,8 +495,8 @@ def row_mean(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
-    t0 = 1 + np.exp(-z[0])
-    variance = (1 - 1 / t0) / ((1 + np.exp(z[1])) * t0)
+    t0 = np.exp(z[0])
+    variance = t0 / ((1 + t0)**2 * (1 + np.exp(z[1])))
     return variance
 
 
@@ -342,32 +508,27 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     return (parameter1, parameter2)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0]) & np.isfinite(z[1])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf), (-np.inf, np.inf))
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y > 0) & (y < 1)
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, 1, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -382,7 +543,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z[0], -np.inf, np.inf), _inside(z[1], -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -503,3 +663,118 @@ def _search_start(
         if unchanged == len(parameters):
             break
     return best
+
+
+INFO: dict[str, Any] = {
+    "family": "beta",
+    "link": "logit(mu) = z1, log(phi) = z2",
+    "predictors": ("mu", "phi"),
+    "parameters": ("mu", "phi"),
+    "support": "(0, 1)",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": False,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "y^(mu*phi - 1) * (1 - y)^((1 - mu)*phi - 1) / beta(mu*phi, (1 - mu)*phi)",
+            "description": "A proportion with mean mu and precision phi: its variance is mu (1 - mu) / (1 + phi).",
+            "fixed": [],
+            "name": "beta",
+            "normalize": False,
+            "params": [["mu", "(0, 1)"], ["phi", "(0, oo)"]],
+            "support": "(0, 1)",
+        },
+        "density": "y**(mu*phi - 1)*(1 - y)**(phi*(1 - mu) - 1)/beta(mu*phi, phi*(1 - mu))",
+        "log_density": (
+            "(mu*phi - 1)*log(y) + (phi*(1 - mu) - 1)*log(1 - y) - loggamma(mu*phi) - loggamma(phi*(1 - mu)) + loggamma"
+            "(mu*phi + phi*(1 - mu))"
+        ),
+        "natural": {
+            "T": ["log(y)", "log(1 - y)"],
+            "a": "loggamma(eta1 + 1) + loggamma(eta2 + 1) - loggamma(eta1 + eta2 + 2)",
+            "eta": ["mu*phi - 1", "-mu*phi + phi - 1"],
+            "eta_condition": "True",
+            "eta_names": ["eta1", "eta2"],
+            "eta_sets": ["(-1, oo)", "(-1, oo)"],
+            "log_b": "0",
+            "params_of_eta": ["(eta1 + 1)/(eta1 + eta2 + 2)", "eta1 + eta2 + 2"],
+        },
+        "param_sets": ["(0, 1)", "(0, oo)"],
+    },
+    "link": {"mu": "logit", "phi": "log"},
+    "predictors": ["z1", "z2"],
+    "inverse_link": {"mu": "1/(1 + exp(-z1))", "phi": "exp(z2)"},
+    "eta": ["-1 + exp(z2)/(1 + exp(-z1))", "exp(z2) - 1 - exp(z2)/(1 + exp(-z1))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {
+        "eta1": [-0.999999999, 31.0],
+        "eta2": [-0.999999999, 31.0],
+        "y": [0.001, 0.999],
+        "z1": [-31.0, 31.0],
+        "z2": [-31.0, 31.0],
+    },
+    "errors": {
+        "loss": 1e-10,
+        "gradient[0]": 1e-12,
+        "gradient[1]": 1e-10,
+        "hessian[0, 0]": 1e-12,
+        "hessian[1, 0]": 1e-10,
+        "hessian[1, 1]": 1e-10,
+        "whole loss": 1e-10,
+        "information[0, 0]": 1e-12,
+        "information[1, 0]": 1e-11,
+        "information[1, 1]": 1e-10,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "parameter phi": 1e-12,
+        "mean[0]": 1e-12,
+        "mean[1]": 1e-12,
+        "variance[0, 0]": 1e-12,
+        "variance[1, 0]": 1e-12,
+        "variance[1, 1]": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {
+        "hessian[1, 0]": [
+            "z2 < -9.8 and -24 < z1 < 5.7e-13 and 0.49 < y < 0.55",
+            "z2 < -9.8 and 1e-07 < z1 < 16 and 0.49 < y < 0.55",
+        ],
+        "hessian[1, 1]": [
+            "10 < z2 < 12 and -5.7e-10 < z1 < -1e-12 and 0.49 < y < 0.55",
+            "7.5 < z2 < 7.7 and 1e-09 < z1 < 6.4e-08 and 0.49 < y < 0.55",
+        ],
+        "mean[0]": ["eta2 < -0.99 and 2.7 < eta1 < 31 and 0.00097 < y < 1"],
+        "mean[1]": ["eta2 > 2.7 and -1 < eta1 < -0.99 and 0.00097 < y < 0.91"],
+        "variance[0, 0]": ["-1 < eta2 < -0.99 and 5.6 < eta1 < 6 and 0.49 < y < 0.56"],
+        "variance[1, 1]": ["3.9 < eta2 < 5.8 and -1 < eta1 < -0.99 and 0.43 < y < 0.91"],
+    },
+    "holes": {
+        "hessian[1, 0]": [
+            {"y": [0.49, 0.55], "z1": [-24.0, 5.7e-13], "z2": [-np.inf, -9.8]},
+            {"y": [0.49, 0.55], "z1": [1e-07, 16.0], "z2": [-np.inf, -9.8]},
+        ],
+        "hessian[1, 1]": [
+            {"y": [0.49, 0.55], "z1": [-5.7e-10, -1e-12], "z2": [10.0, 12.0]},
+            {"y": [0.49, 0.55], "z1": [1e-09, 6.4e-08], "z2": [7.5, 7.7]},
+        ],
+        "mean[0]": [{"y": [0.00097, 1.0], "eta1": [2.7, 31.0], "eta2": [-np.inf, -0.99]}],
+        "mean[1]": [{"y": [0.00097, 0.91], "eta1": [-1.0, -0.99], "eta2": [2.7, np.inf]}],
+        "variance[0, 0]": [{"y": [0.49, 0.56], "eta1": [5.6, 6.0], "eta2": [-1.0, -0.99]}],
+        "variance[1, 1]": [{"y": [0.43, 0.91], "eta1": [-1.0, -0.99], "eta2": [3.9, 5.8]}],
+    },
+}

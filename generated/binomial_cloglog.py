@@ -19,12 +19,16 @@ In the linear predictors
     loss, less its terms that are free of z = -y*log(1 - exp(-exp(z))) + (n - y)*exp(z)
     d loss / d z = -y*exp(z)*exp(-exp(z))/(1 - exp(-exp(z))) + (n - y)*exp(z)
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, 10000]
+    n in [1, 1001]
+    y in [0, 1001]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,77 +38,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "binomial",
-    "link": "cloglog(p) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, ..., n}",
-    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
-            "description": "The number of successes in n trials, each with probability p.",
-            "fixed": [["n", "{1, 2, ...}"]],
-            "name": "binomial",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, ..., n}",
-        },
-        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
-        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-        "natural": {
-            "T": ["y"],
-            "a": "n*log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": {"p": "cloglog"},
-    "predictors": ["z"],
-    "inverse_link": {"p": "1 - exp(-exp(z))"},
-    "eta": ["log((1 - exp(-exp(z)))*exp(exp(z)))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -157,7 +90,10 @@ def log_partition(eta: Any, *, n: Constant) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    value = n * np.log(1 + np.exp(eta))
+    value = n * (eta + np.log1p(np.exp(-eta)))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, n * np.log1p(np.exp(eta)), value)
     return value
 
 
@@ -166,8 +102,7 @@ def mean(eta: Any, *, n: Constant) -> Array:
     """E[T], the derivative of a."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    mean = n * t0 / (1 + t0)
+    mean = n / (1 + np.exp(-eta))
     return mean
 
 
@@ -176,9 +111,12 @@ def variance(eta: Any, *, n: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = n * t0 / t1 - n * np.exp(2 * eta) / t1**2
+    t0 = np.exp(-eta)
+    variance = n * t0 / (1 + t0)**2
+    rows0 = eta < -32
+    if rows0.any():
+        t1 = np.exp(eta)
+        variance = np.where(rows0, n * t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -187,10 +125,21 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = 1 + n
-    t2 = (n - y) * t0 + np.log(special.gamma(1 + y)) + special.gammaln(t1 - y)
-    loss = t2 - np.log(special.gamma(t1)) - y * np.log(1 - np.exp(-t0))
+    t0 = special.gammaln(1 + y)
+    t1 = special.gammaln(1 + n)
+    t2 = special.gammaln(-(-1 - n + y))
+    t3 = t0 - t1 + t2
+    t4 = n - y
+    t5 = np.exp(z[0])
+    t6 = np.log(-np.expm1(-t5))
+    loss = t3 + (t4 * t5 - y * t6)
+    rows0 = z[0] < -32
+    if rows0.any():
+        t7 = n * t5 - y * (z[0] + np.log(_exp_tail(t5, 1)))
+        loss = np.where(rows0, t3 + t7, loss)
+    rows1 = z[0] > 32
+    if rows1.any():
+        loss = np.where(rows1, t0 + t2 + _times(t4, t5 + t6) - (t1 + n * t6), loss)
     return loss
 
 
@@ -199,12 +148,23 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = (n - y) * t0
-    t2 = np.exp(-t0)
-    t3 = 1 - t2
-    loss = t1 - y * np.log(t3)
-    gradient = t1 - y * t0 * t2 / t3
+    t0 = n - y
+    t1 = np.exp(z[0])
+    t2 = t0 * t1
+    t3 = np.expm1(-t1)
+    t4 = y * np.log(-t3)
+    loss = t2 - t4
+    gradient = t2 - y * t1 / np.expm1(t1)
+    rows0 = z[0] < -32
+    if rows0.any():
+        t5 = _exp_tail(t1, 1)
+        loss = np.where(rows0, n * t1 - y * (z[0] + np.log(t5)), loss)
+        gradient = np.where(rows0, _times(t0, t1) - y / t5, gradient)
+    rows1 = z[0] > 32
+    if rows1.any():
+        t6 = _times(t0, t1)
+        loss = np.where(rows1, t6 - t4, loss)
+        gradient = np.where(rows1, t6 + y * np.exp(z[0] - t1) / t3, gradient)
     return loss, gradient[None]
 
 
@@ -213,15 +173,34 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     """As `row_first_order`, with the Hessian in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = (n - y) * t0
-    t2 = np.exp(-t0)
-    t3 = 1 - t2
-    loss = t1 - y * np.log(t3)
-    t4 = y * t0 * t2 / t3
-    gradient = t1 - t4
-    t5 = y * np.exp(2 * z[0])
-    hessian = t1 + t5 * t2 / t3 + t5 * np.exp(-2 * t0) / t3**2 - t4
+    t0 = n - y
+    t1 = np.exp(z[0])
+    t2 = t0 * t1
+    t3 = np.expm1(-t1)
+    t4 = y * np.log(-t3)
+    loss = t2 - t4
+    t5 = y * t1
+    t6 = np.expm1(t1)
+    gradient = t2 - t5 / t6
+    hessian = t2 + t5 * (t1 * np.exp(t1) - t6) / t6**2
+    rows0 = z[0] < -32
+    if rows0.any():
+        t7 = _exp_tail(t1, 1)
+        loss = np.where(rows0, n * t1 - y * (z[0] + np.log(t7)), loss)
+        gradient = np.where(rows0, _times(t0, t1) - y / t7, gradient)
+    rows1 = z[0] > 32
+    if rows1.any():
+        t8 = _times(t0, t1)
+        loss = np.where(rows1, t8 - t4, loss)
+        gradient = np.where(rows1, t8 + y * np.exp(z[0] - t1) / t3, gradient)
+    rows2 = z[0] > 4
+    if rows2.any():
+        t9 = y * np.exp(2 * z[0] - t1) * (np.exp(-(z[0] + t1)) - np.expm1(-z[0]))
+        hessian = np.where(rows2, _times(t0, t1) + t9 / t3**2, hessian)
+    rows3 = t1 < 1e-05
+    if rows3.any():
+        t10 = y * _exp_tail(t1, 2) * np.exp(z[0] + t1) / _exp_tail(t1, 1)**2
+        hessian = np.where(rows3, n * t1 - t10, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -229,8 +208,14 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
 def row_information(z: Array, *, n: Constant) -> Array:
     """The expected Hessian in z."""
     n = _floats(n)
-    t0 = np.exp(-np.exp(z[0]))
-    information = n * np.exp(2 * z[0]) * t0 / (1 - t0)
+    t0 = np.exp(z[0])
+    information = n * t0**2 / np.expm1(t0)
+    rows0 = z[0] < -32
+    if rows0.any():
+        information = np.where(rows0, n * t0 / _exp_tail(t0, 1), information)
+    rows1 = z[0] > 32
+    if rows1.any():
+        information = np.where(rows1, -n * np.exp(2 * z[0] - t0) / np.expm1(-t0), information)
     return information[None, None]
 
 
@@ -238,12 +223,20 @@ def row_information(z: Array, *, n: Constant) -> Array:
 def row_information_slope(z: Array, *, n: Constant) -> Array:
     """The derivative of the information in z."""
     n = _floats(n)
-    t0 = np.exp(z[0])
-    t1 = np.exp(-t0)
-    t2 = 1 - t1
-    t3 = n * np.exp(3 * z[0])
-    t4 = 2 * n * np.exp(2 * z[0]) * t1 / t2 - t3 * t1 / t2
-    slope = t4 - t3 * np.exp(-2 * t0) / t2**2
+    t0 = -n
+    t1 = np.exp(z[0])
+    t2 = -t1
+    t3 = np.expm1(t2)
+    t4 = t3**2
+    slope = t0 * t1**2 * np.exp(t2) * (t1 + 2 * t3) / t4
+    rows0 = z[0] > 32
+    if rows0.any():
+        t5 = t0 * np.exp(3 * z[0] - t1) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t1)))
+        slope = np.where(rows0, t5 / t4, slope)
+    rows1 = z[0] < -32
+    if rows1.any():
+        t6 = _exp_tail(t1, 1)
+        slope = np.where(rows1, t0 * t1 * (1 + t6 * (t1 - 2)) / t6**2, slope)
     return slope
 
 
@@ -258,7 +251,7 @@ def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
 def row_mean(z: Array, *, n: Constant) -> Array:
     """E[y]; not finite where there is none."""
     n = _floats(n)
-    mean = n * (1 - np.exp(-np.exp(z[0])))
+    mean = -n * np.expm1(-np.exp(z[0]))
     return mean
 
 
@@ -266,31 +259,28 @@ def row_mean(z: Array, *, n: Constant) -> Array:
 def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
-    t0 = np.exp(-np.exp(z[0]))
-    variance = n * t0 * (1 - t0)
+    t0 = -np.exp(z[0])
+    variance = -n * np.expm1(t0) * np.exp(t0)
     return variance
 
 
 @np.errstate(all="ignore")
 def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter1 = 1 - np.exp(-np.exp(z[0]))
+    parameter1 = -np.expm1(-np.exp(z[0]))
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, n: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, n: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, n: Constant) -> Mask:
     """Which rows' responses are possible."""
     n = _floats(n)
@@ -298,14 +288,12 @@ def in_support(y: Array, *, n: Constant) -> Mask:
     return (y >= 0) & (y <= n) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, n: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     n = _floats(n)
     return (0, n, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -327,7 +315,6 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     n = _floats(n)
@@ -346,6 +333,30 @@ def _lowest_loss(y: Array, *, n: Constant) -> Array:
     t0 = n * np.log(n) + (y - n) * np.log(n - y)
     lowest = np.where((n == y) | (y == 0), 0, t0 - y * np.log(y))
     return lowest
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _exp_tail(x: Any, order: int) -> Any:
+    """(exp(x) less its first `order` Taylor terms) / x**order."""
+    far = np.expm1(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (far - 1 / math.factorial(k)) / x
+    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
+
+
+def _times(weight: Any, value: Any) -> Any:
+    """A product that is zero where the weight is, even if the value has overflowed."""
+    return np.where(weight == 0, 0.0, weight * value)
 
 
 def _floats(value: Any) -> Any:
@@ -411,3 +422,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "binomial",
+    "link": "cloglog(p) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, ..., n}",
+    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
+            "description": "The number of successes in n trials, each with probability p.",
+            "fixed": [["n", "{1, 2, ...}"]],
+            "name": "binomial",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, ..., n}",
+        },
+        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
+        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+        "natural": {
+            "T": ["y"],
+            "a": "n*log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": {"p": "cloglog"},
+    "predictors": ["z"],
+    "inverse_link": {"p": "1 - exp(-exp(z))"},
+    "eta": ["log((1 - exp(-exp(z)))*exp(exp(z)))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "n": [1.0, 1001.0], "y": [0.0, 1001.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-11,
+        "whole loss": 1e-11,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-11,
+    },
+    "failures": {},
+    "holes": {},
+}

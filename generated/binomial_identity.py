@@ -19,8 +19,11 @@ In the linear predictors
     loss, less its terms that are free of z = -y*log(z) - (n - y)*log(1 - z)
     d loss / d z = -y/z + (n - y)/(1 - z)
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, 10000]
+    n in [1, 1001]
+    y in [0, 1001]
+    z in [1.1e-12, 1]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -34,77 +37,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "binomial",
-    "link": "p = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, ..., n}",
-    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
-            "description": "The number of successes in n trials, each with probability p.",
-            "fixed": [["n", "{1, 2, ...}"]],
-            "name": "binomial",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, ..., n}",
-        },
-        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
-        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-        "natural": {
-            "T": ["y"],
-            "a": "n*log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": {"p": "identity"},
-    "predictors": ["z"],
-    "inverse_link": {"p": "z"},
-    "eta": ["log(z/(1 - z))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -157,7 +89,10 @@ def log_partition(eta: Any, *, n: Constant) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    value = n * np.log(1 + np.exp(eta))
+    value = n * (eta + np.log1p(np.exp(-eta)))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, n * np.log1p(np.exp(eta)), value)
     return value
 
 
@@ -166,8 +101,7 @@ def mean(eta: Any, *, n: Constant) -> Array:
     """E[T], the derivative of a."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    mean = n * t0 / (1 + t0)
+    mean = n / (1 + np.exp(-eta))
     return mean
 
 
@@ -176,9 +110,12 @@ def variance(eta: Any, *, n: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = n * t0 / t1 - n * np.exp(2 * eta) / t1**2
+    t0 = np.exp(-eta)
+    variance = n * t0 / (1 + t0)**2
+    rows0 = eta < -32
+    if rows0.any():
+        t1 = np.exp(eta)
+        variance = np.where(rows0, n * t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -188,8 +125,9 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     n = _floats(n)
     y = np.asarray(y, dtype=float)
     t0 = 1 + n
-    t1 = np.log(special.gamma(1 + y)) - y * np.log(z[0]) + special.gammaln(t0 - y)
-    loss = t1 - (n - y) * np.log(1 - z[0]) - np.log(special.gamma(t0))
+    t1 = np.log(1 - z[0])
+    t2 = special.gammaln(1 + y) + special.gammaln(t0 - y) + y * (t1 - np.log(z[0]))
+    loss = t2 - (special.gammaln(t0) + n * t1)
     return loss
 
 
@@ -198,10 +136,10 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = n - y
-    t1 = 1 - z[0]
-    loss = -(y * np.log(z[0]) + t0 * np.log(t1))
-    gradient = t0 / t1 - y / z[0]
+    t0 = 1 - z[0]
+    t1 = np.log(t0)
+    loss = y * (t1 - np.log(z[0])) - n * t1
+    gradient = (n - y) / t0 - y / z[0]
     return loss, gradient[None]
 
 
@@ -210,11 +148,12 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     """As `row_first_order`, with the Hessian in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = n - y
-    t1 = 1 - z[0]
-    loss = -(y * np.log(z[0]) + t0 * np.log(t1))
-    gradient = t0 / t1 - y / z[0]
-    hessian = y / z[0]**2 + t0 / t1**2
+    t0 = 1 - z[0]
+    t1 = np.log(t0)
+    loss = y * (t1 - np.log(z[0])) - n * t1
+    t2 = n - y
+    gradient = t2 / t0 - y / z[0]
+    hessian = y / z[0]**2 + t2 / t0**2
     return loss, gradient[None], hessian[None, None]
 
 
@@ -230,8 +169,7 @@ def row_information(z: Array, *, n: Constant) -> Array:
 def row_information_slope(z: Array, *, n: Constant) -> Array:
     """The derivative of the information in z."""
     n = _floats(n)
-    t0 = 1 - z[0]
-    slope = n / (z[0] * t0**2) - n / (z[0]**2 * t0)
+    slope = n * (2 * z[0] - 1) / (z[0]**2 * (1 - z[0])**2)
     return slope
 
 
@@ -246,7 +184,7 @@ def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
 def row_mean(z: Array, *, n: Constant) -> Array:
     """E[y]; not finite where there is none."""
     n = _floats(n)
-    mean = z[0] * n
+    mean = n * z[0]
     return mean
 
 
@@ -254,7 +192,7 @@ def row_mean(z: Array, *, n: Constant) -> Array:
 def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
-    variance = z[0] * n * (1 - z[0])
+    variance = n * z[0] * (1 - z[0])
     return variance
 
 
@@ -265,19 +203,16 @@ def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     return (np.copy(parameter1),)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, n: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return (z[0] > 0) & (z[0] < 1)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, n: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((0, 1),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, n: Constant) -> Mask:
     """Which rows' responses are possible."""
     n = _floats(n)
@@ -285,14 +220,12 @@ def in_support(y: Array, *, n: Constant) -> Mask:
     return (y >= 0) & (y <= n) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, n: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     n = _floats(n)
     return (0, n, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -314,7 +247,6 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     return np.array([_inside(z, 0, 1)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -395,3 +327,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "binomial",
+    "link": "p = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, ..., n}",
+    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
+            "description": "The number of successes in n trials, each with probability p.",
+            "fixed": [["n", "{1, 2, ...}"]],
+            "name": "binomial",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, ..., n}",
+        },
+        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
+        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+        "natural": {
+            "T": ["y"],
+            "a": "n*log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": {"p": "identity"},
+    "predictors": ["z"],
+    "inverse_link": {"p": "z"},
+    "eta": ["log(z/(1 - z))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "n": [1.0, 1001.0], "y": [0.0, 1001.0], "z": [1.1e-12, 0.999999999]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-11,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-11,
+    },
+    "failures": {},
+    "holes": {},
+}

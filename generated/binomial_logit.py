@@ -19,8 +19,10 @@ In the linear predictors
     loss, less its terms that are free of z = n*log(exp(z) + 1) - y*z
     d loss / d z = n*exp(z)/(exp(z) + 1) - y
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-10, over
+    n in [1, 1001]
+    y in [0, 1001]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -34,77 +36,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "binomial",
-    "link": "log(p/(1 - p)) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, ..., n}",
-    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": True,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
-            "description": "The number of successes in n trials, each with probability p.",
-            "fixed": [["n", "{1, 2, ...}"]],
-            "name": "binomial",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, ..., n}",
-        },
-        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
-        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-        "natural": {
-            "T": ["y"],
-            "a": "n*log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": "canonical",
-    "predictors": ["z"],
-    "inverse_link": {"p": "exp(z)/(exp(z) + 1)"},
-    "eta": ["z"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -157,7 +88,10 @@ def log_partition(eta: Any, *, n: Constant) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    value = n * np.log(1 + np.exp(eta))
+    value = n * np.log1p(np.exp(eta))
+    rows0 = eta > 32
+    if rows0.any():
+        value = np.where(rows0, n * (eta + np.log1p(np.exp(-eta))), value)
     return value
 
 
@@ -168,6 +102,9 @@ def mean(eta: Any, *, n: Constant) -> Array:
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
     mean = n * t0 / (1 + t0)
+    rows0 = eta > 32
+    if rows0.any():
+        mean = np.where(rows0, n / (1 + np.exp(-eta)), mean)
     return mean
 
 
@@ -177,8 +114,11 @@ def variance(eta: Any, *, n: Constant) -> Array:
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = n * t0 / t1 - n * np.exp(2 * eta) / t1**2
+    variance = n * t0 / (1 + t0)**2
+    rows0 = eta > 32
+    if rows0.any():
+        t1 = np.exp(-eta)
+        variance = np.where(rows0, n * t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -187,9 +127,12 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = 1 + n
-    t1 = np.log(special.gamma(1 + y)) - y * z[0] + special.gammaln(t0 - y)
-    loss = t1 + n * np.log(1 + np.exp(z[0])) - np.log(special.gamma(t0))
+    t0 = special.gammaln(1 + y) - special.gammaln(1 + n)
+    t1 = t0 + special.gammaln(-(-1 - n + y))
+    loss = t1 + (n * np.log1p(np.exp(z[0])) - y * z[0])
+    rows0 = z[0] > 32
+    if rows0.any():
+        loss = np.where(rows0, n * np.log1p(np.exp(-z[0])) + (t1 + (n - y) * z[0]), loss)
     return loss
 
 
@@ -199,9 +142,12 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     n = _floats(n)
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    loss = n * np.log(t1) - y * z[0]
-    gradient = n * t0 / t1 - y
+    loss = n * np.log1p(t0) - y * z[0]
+    t1 = n - y
+    gradient = t1 - n / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        loss = np.where(rows0, t1 * z[0] + n * np.log1p(np.exp(-z[0])), loss)
     return loss, gradient[None]
 
 
@@ -211,11 +157,16 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     n = _floats(n)
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    loss = n * np.log(t1) - y * z[0]
-    t2 = n * t0 / t1
-    gradient = t2 - y
-    hessian = t2 - n * np.exp(2 * z[0]) / t1**2
+    loss = n * np.log1p(t0) - y * z[0]
+    t1 = n - y
+    t2 = 1 + t0
+    gradient = t1 - n / t2
+    hessian = n * t0 / t2**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t3 = np.exp(-z[0])
+        loss = np.where(rows0, t1 * z[0] + n * np.log1p(t3), loss)
+        hessian = np.where(rows0, n * t3 / (1 + t3)**2, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -224,8 +175,11 @@ def row_information(z: Array, *, n: Constant) -> Array:
     """The expected Hessian in z."""
     n = _floats(n)
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    information = n * t0 / t1 - n * np.exp(2 * z[0]) / t1**2
+    information = n * t0 / (1 + t0)**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t1 = np.exp(-z[0])
+        information = np.where(rows0, n * t1 / (1 + t1)**2, information)
     return information[None, None]
 
 
@@ -235,9 +189,13 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
     n = _floats(n)
     t0 = np.exp(z[0])
     t1 = 1 + t0
-    t2 = t1**2
-    t3 = n * t0 / t1 - 3 * n * np.exp(2 * z[0]) / t2
-    slope = t3 + 2 * n * np.exp(3 * z[0]) / (t1 * t2)
+    slope = -n * np.expm1(z[0]) * t0 / (t1 * t1**2)
+    rows0 = z[0] > 32
+    if rows0.any():
+        t2 = -z[0]
+        t3 = np.exp(t2)
+        t4 = 1 + t3
+        slope = np.where(rows0, n * np.expm1(t2) * t3 / (t4 * t4**2), slope)
     return slope
 
 
@@ -254,6 +212,9 @@ def row_mean(z: Array, *, n: Constant) -> Array:
     n = _floats(n)
     t0 = np.exp(z[0])
     mean = n * t0 / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        mean = np.where(rows0, n / (1 + np.exp(-z[0])), mean)
     return mean
 
 
@@ -262,8 +223,11 @@ def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    variance = n * t0 / t1 - n * np.exp(2 * z[0]) / t1**2
+    variance = n * t0 / (1 + t0)**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t1 = np.exp(-z[0])
+        variance = np.where(rows0, n * t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -272,22 +236,22 @@ def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
     t0 = np.exp(z[0])
     parameter1 = t0 / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        parameter1 = np.where(rows0, 1 / (1 + np.exp(-z[0])), parameter1)
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, n: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, n: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, n: Constant) -> Mask:
     """Which rows' responses are possible."""
     n = _floats(n)
@@ -295,14 +259,12 @@ def in_support(y: Array, *, n: Constant) -> Mask:
     return (y >= 0) & (y <= n) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, n: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     n = _floats(n)
     return (0, n, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -324,7 +286,6 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     n = _floats(n)
@@ -408,3 +369,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "binomial",
+    "link": "log(p/(1 - p)) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, ..., n}",
+    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": True,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
+            "description": "The number of successes in n trials, each with probability p.",
+            "fixed": [["n", "{1, 2, ...}"]],
+            "name": "binomial",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, ..., n}",
+        },
+        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
+        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+        "natural": {
+            "T": ["y"],
+            "a": "n*log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": "canonical",
+    "predictors": ["z"],
+    "inverse_link": {"p": "exp(z)/(exp(z) + 1)"},
+    "eta": ["z"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"n": [1.0, 1001.0], "y": [0.0, 1001.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-10,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-10,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

@@ -20,8 +20,11 @@ In the linear predictors
     d loss / d z = -sqrt(2)*y*exp(-z**2/2)/(2*sqrt(pi)*(1 - erfc(sqrt(2)*z/2)/2)) - sqrt(2)*(-n +
         y)*exp(-z**2/2)/(sqrt(pi)*erfc(sqrt(2)*z/2))
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, 10000]
+    n in [1, 1001]
+    y in [0, 1001]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -35,77 +38,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "binomial",
-    "link": "probit(p) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{0, ..., n}",
-    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
-            "description": "The number of successes in n trials, each with probability p.",
-            "fixed": [["n", "{1, 2, ...}"]],
-            "name": "binomial",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{0, ..., n}",
-        },
-        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
-        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-        "natural": {
-            "T": ["y"],
-            "a": "n*log(exp(eta) + 1)",
-            "eta": ["log(p/(1 - p))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
-            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": {"p": "probit"},
-    "predictors": ["z"],
-    "inverse_link": {"p": "1 - erfc(sqrt(2)*z/2)/2"},
-    "eta": ["log(2*(1 - erfc(sqrt(2)*z/2)/2)/erfc(sqrt(2)*z/2))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -158,7 +90,10 @@ def log_partition(eta: Any, *, n: Constant) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    value = n * np.log(1 + np.exp(eta))
+    value = n * (eta + np.log1p(np.exp(-eta)))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, n * np.log1p(np.exp(eta)), value)
     return value
 
 
@@ -167,8 +102,7 @@ def mean(eta: Any, *, n: Constant) -> Array:
     """E[T], the derivative of a."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    mean = n * t0 / (1 + t0)
+    mean = n / (1 + np.exp(-eta))
     return mean
 
 
@@ -177,9 +111,12 @@ def variance(eta: Any, *, n: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     n = _floats(n)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 + t0
-    variance = n * t0 / t1 - n * np.exp(2 * eta) / t1**2
+    t0 = np.exp(-eta)
+    variance = n * t0 / (1 + t0)**2
+    rows0 = eta < -32
+    if rows0.any():
+        t1 = np.exp(eta)
+        variance = np.where(rows0, n * t1 / (1 + t1)**2, variance)
     return variance
 
 
@@ -189,11 +126,27 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     n = _floats(n)
     y = np.asarray(y, dtype=float)
     t0 = 1 + n
-    t1 = np.log(special.gamma(1 + y)) + special.gammaln(t0 - y)
-    t2 = y - n
-    t3 = t1 - 0.6931471805599453 * t2 - np.log(special.gamma(t0))
-    t4 = special.erfc(0.7071067811865476 * z[0])
-    loss = t3 + t2 * np.log(t4) - y * np.log(1 - 0.5 * t4)
+    t1 = special.gammaln(t0)
+    t2 = special.gammaln(1 + y)
+    t3 = special.gammaln(t0 - y)
+    t4 = y - n
+    t5 = 0.7071067811865476 * z[0]
+    t6 = -0.7071067811865476 * z[0]
+    t7 = t4 * np.log(special.erfc(t5)) - y * np.log(special.erfc(t6))
+    loss = 0.6931471805599453 * n - t1 + t2 + t3 + t7
+    rows0 = z[0] > 24
+    if rows0.any():
+        t8 = z[0]**2
+        t9 = special.erfcx(t5)
+        t10 = np.log1p(-0.5 * np.exp(-0.5 * t8) * t9)
+        t11 = 1.3862943611198906 + t8 - 2 * np.log(t9) + 2 * t10
+        loss = np.where(rows0, t2 + t3 + 0.5 * (n - y) * t11 - (t1 + n * t10), loss)
+    rows1 = z[0] < -24
+    if rows1.any():
+        t12 = z[0]**2
+        t13 = special.erfcx(t6)
+        t14 = t4 * np.log1p(-0.5 * np.exp(-0.5 * t12) * t13) - y * np.log(t13)
+        loss = np.where(rows1, 0.5 * y * (1.3862943611198906 + t12) + (t2 - t1 + t3 + t14), loss)
     return loss
 
 
@@ -202,13 +155,28 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = y - n
-    t1 = special.erfc(0.7071067811865476 * z[0])
-    t2 = 1 - 0.5 * t1
-    loss = t0 * np.log(t1) - y * np.log(t2)
-    t3 = np.exp(-0.5 * z[0]**2)
-    t4 = 0.7978845608028654 * t0 * t3 / t1 + 0.3989422804014327 * y * t3 / t2
-    gradient = -t4
+    t0 = -0.7071067811865476 * z[0]
+    t1 = special.erfc(t0)
+    t2 = n - y
+    t3 = 0.7071067811865476 * z[0]
+    t4 = special.erfc(t3)
+    loss = y * (0.6931471805599453 - np.log(t1)) - t2 * np.log(t4)
+    t5 = z[0]**2
+    t6 = np.exp(-0.5 * t5)
+    t7 = t2 * t6
+    t8 = y * t6
+    gradient = 0.7978845608028654 * (t7 / t4 - t8 / t1)
+    rows0 = z[0] > 24
+    if rows0.any():
+        t9 = special.erfcx(t3)
+        loss = np.where(rows0, 0.5 * t2 * t5 - (t2 * np.log(t9) + y * np.log1p(-0.5 * t6 * t9)), loss)
+        gradient = np.where(rows0, 0.7978845608028654 * (t2 / t9 - t8 / (2 - t6 * t9)), gradient)
+    rows1 = z[0] < -24
+    if rows1.any():
+        t10 = special.erfcx(t0)
+        t11 = t2 * np.log1p(-0.5 * t6 * t10) + (0.6931471805599453 * n + y * np.log(t10))
+        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t5) - t11, loss)
+        gradient = np.where(rows1, 0.7978845608028654 * (t7 / (2 - t6 * t10) - y / t10), gradient)
     return loss, gradient[None]
 
 
@@ -217,17 +185,58 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     """As `row_first_order`, with the Hessian in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = y - n
-    t1 = special.erfc(0.7071067811865476 * z[0])
-    t2 = 1 - 0.5 * t1
-    loss = t0 * np.log(t1) - y * np.log(t2)
-    t3 = z[0]**2
-    t4 = np.exp(-0.5 * t3)
-    t5 = 0.3989422804014327 * y
-    gradient = -(0.7978845608028654 * t0 * t4 / t1 + t5 * t4 / t2)
-    t6 = np.exp(-t3)
-    t7 = 0.7978845608028654 * z[0] * t0 * t4 / t1 - 0.6366197723675814 * t0 * t6 / t1**2
-    hessian = t7 + t5 * z[0] * t4 / t2 + 0.15915494309189535 * y * t6 / t2**2
+    t0 = -0.7071067811865476 * z[0]
+    t1 = special.erfc(t0)
+    t2 = n - y
+    t3 = 0.7071067811865476 * z[0]
+    t4 = special.erfc(t3)
+    loss = y * (0.6931471805599453 - np.log(t1)) - t2 * np.log(t4)
+    t5 = z[0]**2
+    t6 = np.exp(-0.5 * t5)
+    t7 = t2 * t6
+    t8 = y * t6
+    gradient = 0.7978845608028654 * (t7 / t4 - t8 / t1)
+    t9 = 2 * t6
+    t10 = 2.5066282746310007 * z[0]
+    t11 = t7 * (t9 - t10 * t4) / t4**2 + t8 * (t9 + t10 * t1) / t1**2
+    hessian = 0.3183098861837907 * t11
+    rows0 = z[0] > 24
+    if rows0.any():
+        t12 = special.erfcx(t3)
+        loss = np.where(rows0, 0.5 * t2 * t5 - (t2 * np.log(t12) + y * np.log1p(-0.5 * t6 * t12)), loss)
+        gradient = np.where(rows0, 0.7978845608028654 * (t2 / t12 - t8 / (2 - t6 * t12)), gradient)
+    rows1 = z[0] < -24
+    if rows1.any():
+        t13 = special.erfcx(t0)
+        t14 = t2 * np.log1p(-0.5 * t6 * t13) + (0.6931471805599453 * n + y * np.log(t13))
+        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t5) - t14, loss)
+        gradient = np.where(rows1, 0.7978845608028654 * (t7 / (2 - t6 * t13) - y / t13), gradient)
+    rows2 = z[0] > 12
+    if rows2.any():
+        t15 = special.erfcx(t3)
+        t16 = 0.3183098861837907 * n * t6 * (5.013256549262001 * z[0] - t6 * (t10 * t15 - 2))
+        t17 = (2 - t6 * t15)**2
+        t18 = (
+            _series((1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+        )
+        t19 = t5**2
+        t20 = 2.5066282746310007 * t6 * (4 * t18**2 - t19) - 12.566370614359172 * (z[0] * t5) * t18
+        t21 = 0.4052847345693511 * t2 * t20 / (z[0] * t19 * t15**2 * t17)
+        hessian = np.where(rows2, t16 / t17 + t21, hessian)
+    rows3 = z[0] < -12
+    if rows3.any():
+        t22 = special.erfcx(t0)
+        t23 = 0.3183098861837907 * n * t6 * (t6 * (2 + t10 * t22) - 5.013256549262001 * z[0])
+        t24 = (2 - t6 * t22)**2
+        t25 = (
+            _series((-1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+        )
+        t26 = 3.141592653589793 * (z[0] * t5) + 2.5066282746310007 * t6 * t25
+        t27 = t5**2
+        t28 = 0.4052847345693511 * y * (4 * t25 * t26 - 2.5066282746310007 * t27 * t6)
+        hessian = np.where(rows3, t23 / t24 - t28 / (z[0] * t27 * t22**2 * t24), hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -235,8 +244,19 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
 def row_information(z: Array, *, n: Constant) -> Array:
     """The expected Hessian in z."""
     n = _floats(n)
-    t0 = special.erfc(0.7071067811865476 * z[0])
-    information = 0.3183098861837907 * n * np.exp(-z[0]**2) / (t0 * (1 - 0.5 * t0))
+    t0 = 0.6366197723675814 * n
+    t1 = np.exp(-0.5 * z[0]**2)
+    t2 = -0.7071067811865476 * z[0]
+    t3 = 0.7071067811865476 * z[0]
+    information = t0 * t1**2 / (special.erfc(t2) * special.erfc(t3))
+    rows0 = np.abs(z[0]) > 24
+    if rows0.any():
+        t4 = special.erfcx(t3)
+        information = np.where(rows0, t0 * t1 / (t4 * (2 - t1 * t4)), information)
+    rows1 = z[0] < -12
+    if rows1.any():
+        t5 = special.erfcx(t2)
+        information = np.where(rows1, t0 * t1 / (t5 * (2 - t1 * t5)), information)
     return information[None, None]
 
 
@@ -244,13 +264,27 @@ def row_information(z: Array, *, n: Constant) -> Array:
 def row_information_slope(z: Array, *, n: Constant) -> Array:
     """The derivative of the information in z."""
     n = _floats(n)
-    t0 = z[0]**2
-    t1 = np.exp(-1.5 * t0)
-    t2 = special.erfc(0.7071067811865476 * z[0])
-    t3 = 1 - 0.5 * t2
-    t4 = 0.6366197723675814 * z[0] * n * np.exp(-t0) / (t2 * t3)
-    t5 = 0.2539745437369639 * n * t1 / (t2**2 * t3) - t4
-    slope = t5 - 0.12698727186848194 * n * t1 / (t2 * t3**2)
+    t0 = np.exp(-0.5 * z[0]**2)
+    t1 = 0.7071067811865476 * z[0]
+    t2 = special.erfc(t1)
+    t3 = 2.5066282746310007 * t0
+    t4 = 3.141592653589793 * z[0]
+    t5 = -0.7071067811865476 * z[0]
+    t6 = special.erfc(t5)
+    t7 = -0.4052847345693511 * n * t0**2 * (t2 * (t3 + t4 * t6) - t3)
+    slope = t7 / (t6**2 * t2**2)
+    rows0 = np.abs(z[0]) > 24
+    if rows0.any():
+        t8 = special.erfcx(t1)
+        t9 = t0 * (t4 * t8 - 2.5066282746310007) - 6.283185307179586 * z[0]
+        t10 = 0.4052847345693511 * n * t0 * (2.5066282746310007 + t8 * t9)
+        slope = np.where(rows0, t10 / (t8**2 * (2 - t0 * t8)**2), slope)
+    rows1 = z[0] < -12
+    if rows1.any():
+        t11 = special.erfcx(t5)
+        t12 = t0 * (2.5066282746310007 + t4 * t11) - 6.283185307179586 * z[0]
+        t13 = 0.4052847345693511 * n * t0 * (t11 * t12 - 2.5066282746310007)
+        slope = np.where(rows1, t13 / (t11**2 * (2 - t0 * t11)**2), slope)
     return slope
 
 
@@ -265,8 +299,7 @@ def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
 def row_mean(z: Array, *, n: Constant) -> Array:
     """E[y]; not finite where there is none."""
     n = _floats(n)
-    t0 = 1 - 0.5 * special.erfc(0.7071067811865476 * z[0])
-    mean = n * t0
+    mean = 0.5 * n * special.erfc(-0.7071067811865476 * z[0])
     return mean
 
 
@@ -274,31 +307,28 @@ def row_mean(z: Array, *, n: Constant) -> Array:
 def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
-    t0 = special.erfc(0.7071067811865476 * z[0])
-    variance = 0.5 * n * t0 * (1 - 0.5 * t0)
+    t0 = 0.25 * n * special.erfc(-0.7071067811865476 * z[0])
+    variance = t0 * special.erfc(0.7071067811865476 * z[0])
     return variance
 
 
 @np.errstate(all="ignore")
 def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter1 = 1 - 0.5 * special.erfc(0.7071067811865476 * z[0])
+    parameter1 = 0.5 * special.erfc(-0.7071067811865476 * z[0])
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, n: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, n: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, n: Constant) -> Mask:
     """Which rows' responses are possible."""
     n = _floats(n)
@@ -306,14 +336,12 @@ def in_support(y: Array, *, n: Constant) -> Mask:
     return (y >= 0) & (y <= n) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, n: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     n = _floats(n)
     return (0, n, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -335,7 +363,6 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     n = _floats(n)
@@ -352,9 +379,18 @@ def _lowest_loss(y: Array, *, n: Constant) -> Array:
     n = _floats(n)
     y = np.asarray(y, dtype=float)
     t0 = y - n
-    t1 = 0.6931471805599453 * t0 + n * np.log(n) + t0 * np.log(n - y)
+    t1 = n * np.log(n) + 0.6931471805599453 * t0 + t0 * np.log(n - y)
     lowest = np.where(y == 0, -0.6931471805599453 * n, np.where(n == y, 0, t1 - y * np.log(y)))
     return lowest
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
 
 
 def _floats(value: Any) -> Any:
@@ -420,3 +456,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "binomial",
+    "link": "probit(p) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{0, ..., n}",
+    "constants": ({"name": "n", "keyword": "n", "set": "{1, 2, ...}", "role": "required"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "binomial(n, y) * p^y * (1 - p)^(n - y)",
+            "description": "The number of successes in n trials, each with probability p.",
+            "fixed": [["n", "{1, 2, ...}"]],
+            "name": "binomial",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{0, ..., n}",
+        },
+        "density": "p**y*(1 - p)**(n - y)*binomial(n, y)",
+        "log_density": "y*log(p) + (n - y)*log(1 - p) + log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+        "natural": {
+            "T": ["y"],
+            "a": "n*log(exp(eta) + 1)",
+            "eta": ["log(p/(1 - p))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "log(gamma(n + 1)) - log(gamma(y + 1)) - loggamma(n - y + 1)",
+            "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": {"p": "probit"},
+    "predictors": ["z"],
+    "inverse_link": {"p": "1 - erfc(sqrt(2)*z/2)/2"},
+    "eta": ["log(2*(1 - erfc(sqrt(2)*z/2)/2)/erfc(sqrt(2)*z/2))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "n": [1.0, 1001.0], "y": [0.0, 1001.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-11,
+        "gradient": 1e-12,
+        "hessian": 1e-11,
+        "whole loss": 1e-11,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-11,
+    },
+    "failures": {},
+    "holes": {},
+}

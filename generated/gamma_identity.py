@@ -19,8 +19,11 @@ In the linear predictors
     loss, less its terms that are free of z = shape*y/z + shape*log(z)
     d loss / d z = -shape*y/z**2 + shape/z
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, mean of y, variance of y,
-parameter mu, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, -1.1e-12]
+    shape in [0.01, 1000]
+    y in [0.001, 1000]
+    z in [1.1e-12, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -34,76 +37,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "gamma",
-    "link": "E[y] = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "(0, oo)",
-    "constants": ({"name": "shape", "keyword": "shape", "set": "(0, oo)", "role": "dispersion"},),
-    "has_density": True,
-    "has_dispersion": True,
-    "canonical": False,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "(shape/mu)^shape * y^(shape - 1) * exp(-shape*y/mu) / gamma(shape)",
-            "description": "A positive amount with mean mu and variance mu^2 / shape.",
-            "fixed": [["shape", "(0, oo)"]],
-            "name": "gamma",
-            "normalize": False,
-            "params": [["mu", "(0, oo)"]],
-            "support": "(0, oo)",
-        },
-        "density": "y**(shape - 1)*(shape/mu)**shape*exp(-shape*y/mu)/gamma(shape)",
-        "log_density": "-shape*log(mu) + shape*log(shape) + (shape - 1)*log(y) - loggamma(shape) - shape*y/mu",
-        "natural": {
-            "T": ["y"],
-            "a": "-shape*log(-eta)",
-            "eta": ["-shape/mu"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, 0)"],
-            "log_b": "(shape - 1)*log(y) - loggamma(shape)",
-            "params_of_eta": ["-shape/eta"],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": {"mu": "identity"},
-    "predictors": ["z"],
-    "inverse_link": {"mu": "z"},
-    "eta": ["-shape/z"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -187,8 +120,8 @@ def row_loss(z: Array, y: Array, *, shape: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = special.gammaln(shape) + shape * y / z[0] + shape * np.log(z[0])
-    loss = t0 - shape * np.log(shape) - (shape - 1) * np.log(y)
+    t0 = special.gammaln(shape) - shape * np.log(shape) + (1 - shape) * np.log(y)
+    loss = t0 + shape * y / z[0] + shape * np.log(z[0])
     return loss
 
 
@@ -197,9 +130,8 @@ def row_first_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arra
     """The loss, up to terms that are free of z, and its gradient in z."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = shape * y
-    loss = t0 / z[0] + shape * np.log(z[0])
-    gradient = shape / z[0] - t0 / z[0]**2
+    loss = shape * (np.log(z[0]) + y / z[0])
+    gradient = shape * (z[0] - y) / z[0]**2
     return loss, gradient[None]
 
 
@@ -208,11 +140,10 @@ def row_second_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arr
     """As `row_first_order`, with the Hessian in z."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = shape * y
-    loss = t0 / z[0] + shape * np.log(z[0])
-    t1 = z[0]**2
-    gradient = shape / z[0] - t0 / t1
-    hessian = 2 * shape * y / (z[0] * t1) - shape / t1
+    loss = shape * (np.log(z[0]) + y / z[0])
+    t0 = z[0]**2
+    gradient = shape * (z[0] - y) / t0
+    hessian = -shape * (z[0] - 2 * y) / (z[0] * t0)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -242,7 +173,7 @@ def row_mean(z: Array, *, shape: Constant) -> Array:
 def row_variance(z: Array, *, shape: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     shape = _floats(shape)
-    variance = z[0]**2 / shape
+    variance = 1 / shape * z[0]**2
     return variance
 
 
@@ -265,32 +196,27 @@ def constant_of(dispersion: Constant) -> Any:
     return 1 / _floats(dispersion)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, shape: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return (z[0] > 0) & (z[0] < np.inf)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, shape: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((0, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, shape: Constant) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y > 0) & (y < np.inf)
 
 
-@np.errstate(all="ignore")
 def support_grid(*, shape: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -310,7 +236,6 @@ def start(y: Array, weights: Array | None, *, shape: Constant) -> Array:
     return np.array([_inside(z, 0, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, shape: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -323,8 +248,7 @@ def _lowest_loss(y: Array, *, shape: Constant) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = np.log(shape)
-    lowest = shape * t0 + shape * (1 + np.log(y) - t0)
+    lowest = shape * (1 + np.log(y))
     return lowest
 
 
@@ -391,3 +315,75 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "gamma",
+    "link": "E[y] = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "(0, oo)",
+    "constants": ({"name": "shape", "keyword": "shape", "set": "(0, oo)", "role": "dispersion"},),
+    "has_density": True,
+    "has_dispersion": True,
+    "canonical": False,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "(shape/mu)^shape * y^(shape - 1) * exp(-shape*y/mu) / gamma(shape)",
+            "description": "A positive amount with mean mu and variance mu^2 / shape.",
+            "fixed": [["shape", "(0, oo)"]],
+            "name": "gamma",
+            "normalize": False,
+            "params": [["mu", "(0, oo)"]],
+            "support": "(0, oo)",
+        },
+        "density": "y**(shape - 1)*(shape/mu)**shape*exp(-shape*y/mu)/gamma(shape)",
+        "log_density": "-shape*log(mu) + shape*log(shape) + (shape - 1)*log(y) - loggamma(shape) - shape*y/mu",
+        "natural": {
+            "T": ["y"],
+            "a": "-shape*log(-eta)",
+            "eta": ["-shape/mu"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, 0)"],
+            "log_b": "(shape - 1)*log(y) - loggamma(shape)",
+            "params_of_eta": ["-shape/eta"],
+        },
+        "param_sets": ["(0, oo)"],
+    },
+    "link": {"mu": "identity"},
+    "predictors": ["z"],
+    "inverse_link": {"mu": "z"},
+    "eta": ["-shape/z"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, -1.1e-12], "shape": [0.01, 1000.0], "y": [0.001, 1000.0], "z": [1.1e-12, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-11,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

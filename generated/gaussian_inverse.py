@@ -19,8 +19,11 @@ In the linear predictors
     loss, less its terms that are free of z = (y - 1/z)**2/(2*sigma**2)
     d loss / d z = (y - 1/z)/(sigma**2*z**2)
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, mean of y, variance of y,
-parameter mu, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-12, over
+    eta in [-10000, 10000]
+    sigma in [0.01, 1000]
+    y in [-1000, 1000]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -33,76 +36,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "gaussian",
-    "link": "1/E[y] = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "(-oo, oo)",
-    "constants": ({"name": "sigma", "keyword": "sigma", "set": "(0, oo)", "role": "dispersion"},),
-    "has_density": True,
-    "has_dispersion": True,
-    "canonical": False,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "exp(-(y - mu)^2 / (2*sigma^2)) / (sigma * sqrt(2*pi))",
-            "description": "The normal distribution with mean mu and a constant standard deviation sigma.",
-            "fixed": [["sigma", "(0, oo)"]],
-            "name": "gaussian",
-            "normalize": False,
-            "params": [["mu", "(-oo, oo)"]],
-            "support": "(-oo, oo)",
-        },
-        "density": "sqrt(2)*exp(-(-mu + y)**2/(2*sigma**2))/(2*sqrt(pi)*sigma)",
-        "log_density": "-log(sigma) - log(pi)/2 - log(2)/2 - (-mu + y)**2/(2*sigma**2)",
-        "natural": {
-            "T": ["y"],
-            "a": "eta**2*sigma**2/2",
-            "eta": ["mu/sigma**2"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "-log(sigma) - log(pi)/2 - log(2)/2 - y**2/(2*sigma**2)",
-            "params_of_eta": ["eta*sigma**2"],
-        },
-        "param_sets": ["(-oo, oo)"],
-    },
-    "link": {"mu": "inverse"},
-    "predictors": ["z"],
-    "inverse_link": {"mu": "1/z"},
-    "eta": ["1/(sigma**2*z)"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -186,7 +119,7 @@ def row_loss(z: Array, y: Array, *, sigma: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     sigma = _floats(sigma)
     y = np.asarray(y, dtype=float)
-    loss = 0.9189385332046728 + np.log(sigma) + 0.5 * (y - 1 / z[0])**2 / sigma**2
+    loss = 0.9189385332046728 + np.log(sigma) + 0.5 / sigma**2 * (y - 1 / z[0])**2
     return loss
 
 
@@ -195,10 +128,10 @@ def row_first_order(z: Array, y: Array, *, sigma: Constant) -> tuple[Array, Arra
     """The loss, up to terms that are free of z, and its gradient in z."""
     sigma = _floats(sigma)
     y = np.asarray(y, dtype=float)
-    t0 = y - 1 / z[0]
-    t1 = sigma**2
-    loss = 0.5 * t0**2 / t1
-    gradient = t0 / (z[0]**2 * t1)
+    t0 = sigma**2
+    t1 = y - 1 / z[0]
+    loss = 0.5 / t0 * t1**2
+    gradient = 1 / t0 * t1 / z[0]**2
     return loss, gradient[None]
 
 
@@ -207,12 +140,12 @@ def row_second_order(z: Array, y: Array, *, sigma: Constant) -> tuple[Array, Arr
     """As `row_first_order`, with the Hessian in z."""
     sigma = _floats(sigma)
     y = np.asarray(y, dtype=float)
-    t0 = y - 1 / z[0]
-    t1 = sigma**2
-    loss = 0.5 * t0**2 / t1
+    t0 = sigma**2
+    t1 = y - 1 / z[0]
+    loss = 0.5 / t0 * t1**2
     t2 = z[0]**2
-    gradient = t0 / (t2 * t1)
-    hessian = 1 / (t2**2 * t1) - 2 * t0 / (z[0] * t2 * t1)
+    gradient = 1 / t0 * t1 / t2
+    hessian = -1 / t0 * (2 * y * z[0] - 3) / t2**2
     return loss, gradient[None], hessian[None, None]
 
 
@@ -220,7 +153,7 @@ def row_second_order(z: Array, y: Array, *, sigma: Constant) -> tuple[Array, Arr
 def row_information(z: Array, *, sigma: Constant) -> Array:
     """The expected Hessian in z."""
     sigma = _floats(sigma)
-    information = 1 / ((z[0]**2)**2 * sigma**2)
+    information = 1 / sigma**2 / (z[0]**2)**2
     return information[None, None]
 
 
@@ -265,32 +198,27 @@ def constant_of(dispersion: Constant) -> Any:
     return np.sqrt(_floats(dispersion))
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, sigma: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0]) & (z[0] != 0)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, sigma: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, sigma: Constant) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return np.isfinite(y)
 
 
-@np.errstate(all="ignore")
 def support_grid(*, sigma: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (-np.inf, np.inf, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -310,7 +238,6 @@ def start(y: Array, weights: Array | None, *, sigma: Constant) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, sigma: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -388,3 +315,75 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "gaussian",
+    "link": "1/E[y] = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "(-oo, oo)",
+    "constants": ({"name": "sigma", "keyword": "sigma", "set": "(0, oo)", "role": "dispersion"},),
+    "has_density": True,
+    "has_dispersion": True,
+    "canonical": False,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "exp(-(y - mu)^2 / (2*sigma^2)) / (sigma * sqrt(2*pi))",
+            "description": "The normal distribution with mean mu and a constant standard deviation sigma.",
+            "fixed": [["sigma", "(0, oo)"]],
+            "name": "gaussian",
+            "normalize": False,
+            "params": [["mu", "(-oo, oo)"]],
+            "support": "(-oo, oo)",
+        },
+        "density": "sqrt(2)*exp(-(-mu + y)**2/(2*sigma**2))/(2*sqrt(pi)*sigma)",
+        "log_density": "-log(sigma) - log(pi)/2 - log(2)/2 - (-mu + y)**2/(2*sigma**2)",
+        "natural": {
+            "T": ["y"],
+            "a": "eta**2*sigma**2/2",
+            "eta": ["mu/sigma**2"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "-log(sigma) - log(pi)/2 - log(2)/2 - y**2/(2*sigma**2)",
+            "params_of_eta": ["eta*sigma**2"],
+        },
+        "param_sets": ["(-oo, oo)"],
+    },
+    "link": {"mu": "inverse"},
+    "predictors": ["z"],
+    "inverse_link": {"mu": "1/z"},
+    "eta": ["1/(sigma**2*z)"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "sigma": [0.01, 1000.0], "y": [-1000.0, 1000.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-12,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

@@ -18,8 +18,10 @@ In the linear predictors
     loss, less its terms that are free of z = -y*z - (-y - 1)*log(exp(z) + 1)
     d loss / d z = -y - (-y - 1)*exp(z)/(exp(z) + 1)
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter mu, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-12, over
+    eta in [-10000, -1.1e-12]
+    y in [0, 1000]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -32,77 +34,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "geometric",
-    "link": "log(E[y]) = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "{0, 1, ...}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "mu^y / (1 + mu)^(y + 1)",
-            "description": "The number of failures before the first success, with mean mu.",
-            "fixed": [],
-            "name": "geometric",
-            "normalize": False,
-            "params": [["mu", "(0, oo)"]],
-            "support": "{0, 1, ...}",
-        },
-        "density": "mu**y*(mu + 1)**(-y - 1)",
-        "log_density": "y*log(mu) + (-y - 1)*log(mu + 1)",
-        "natural": {
-            "T": ["y"],
-            "a": "-log(1 - exp(eta))",
-            "eta": ["log(mu/(mu + 1))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, 0)"],
-            "log_b": "0",
-            "params_of_eta": ["1/(-1 + exp(-eta))"],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": {"mu": "log"},
-    "predictors": ["z"],
-    "inverse_link": {"mu": "exp(z)"},
-    "eta": ["log(exp(z)/(exp(z) + 1))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -167,9 +98,7 @@ def mean(eta: Any) -> Array:
 def variance(eta: Any) -> Array:
     """Cov[T], the second derivative of a."""
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 - t0
-    variance = t0 / t1 + np.exp(2 * eta) / t1**2
+    variance = np.exp(eta) / np.expm1(eta)**2
     return variance
 
 
@@ -177,7 +106,12 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    loss = -(y * z[0] + (-1 - y) * np.log(1 + np.exp(z[0])))
+    t0 = np.log1p(np.exp(z[0]))
+    loss = t0 + y * (t0 - z[0])
+    rows0 = z[0] > 32
+    if rows0.any():
+        t1 = np.log1p(np.exp(-z[0]))
+        loss = np.where(rows0, y * t1 + (z[0] + t1), loss)
     return loss
 
 
@@ -185,11 +119,16 @@ def row_loss(z: Array, y: Array) -> Array:
 def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
-    t0 = -1 - y
-    t1 = np.exp(z[0])
-    t2 = 1 + t1
-    loss = -(y * z[0] + t0 * np.log(t2))
-    gradient = -(y + t0 * t1 / t2)
+    t0 = np.exp(z[0])
+    t1 = np.log1p(t0)
+    loss = t1 + y * (t1 - z[0])
+    gradient = (t0 - y) / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        t2 = np.exp(-z[0])
+        t3 = np.log1p(t2)
+        loss = np.where(rows0, y * t3 + (z[0] + t3), loss)
+        gradient = np.where(rows0, (1 - y * t2) / (1 + t2), gradient)
     return loss, gradient[None]
 
 
@@ -197,13 +136,21 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
 def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
-    t0 = -1 - y
-    t1 = np.exp(z[0])
-    t2 = 1 + t1
-    loss = -(y * z[0] + t0 * np.log(t2))
-    t3 = t0 * t1 / t2
-    gradient = -(y + t3)
-    hessian = t0 * np.exp(2 * z[0]) / t2**2 - t3
+    t0 = np.exp(z[0])
+    t1 = np.log1p(t0)
+    loss = t1 + y * (t1 - z[0])
+    t2 = 1 + t0
+    gradient = (t0 - y) / t2
+    t3 = 1 + y
+    hessian = t3 * t0 / t2**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t4 = np.exp(-z[0])
+        t5 = np.log1p(t4)
+        loss = np.where(rows0, y * t5 + (z[0] + t5), loss)
+        t6 = 1 + t4
+        gradient = np.where(rows0, (1 - y * t4) / t6, gradient)
+        hessian = np.where(rows0, t3 * t4 / t6**2, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -212,6 +159,9 @@ def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     t0 = np.exp(z[0])
     information = t0 / (1 + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        information = np.where(rows0, 1 / (1 + np.exp(-z[0])), information)
     return information[None, None]
 
 
@@ -219,8 +169,11 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    slope = t0 / t1 - np.exp(2 * z[0]) / t1**2
+    slope = t0 / (1 + t0)**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t1 = np.exp(-z[0])
+        slope = np.where(rows0, t1 / (1 + t1)**2, slope)
     return slope
 
 
@@ -253,32 +206,27 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y >= 0) & (y < np.inf) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -293,7 +241,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -364,3 +311,76 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "geometric",
+    "link": "log(E[y]) = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "{0, 1, ...}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "mu^y / (1 + mu)^(y + 1)",
+            "description": "The number of failures before the first success, with mean mu.",
+            "fixed": [],
+            "name": "geometric",
+            "normalize": False,
+            "params": [["mu", "(0, oo)"]],
+            "support": "{0, 1, ...}",
+        },
+        "density": "mu**y*(mu + 1)**(-y - 1)",
+        "log_density": "y*log(mu) + (-y - 1)*log(mu + 1)",
+        "natural": {
+            "T": ["y"],
+            "a": "-log(1 - exp(eta))",
+            "eta": ["log(mu/(mu + 1))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, 0)"],
+            "log_b": "0",
+            "params_of_eta": ["1/(-1 + exp(-eta))"],
+        },
+        "param_sets": ["(0, oo)"],
+    },
+    "link": {"mu": "log"},
+    "predictors": ["z"],
+    "inverse_link": {"mu": "exp(z)"},
+    "eta": ["log(exp(z)/(exp(z) + 1))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, -1.1e-12], "y": [0.0, 1000.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-12,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

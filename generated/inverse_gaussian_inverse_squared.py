@@ -19,8 +19,11 @@ In the linear predictors
     loss, less its terms that are free of z = shape*z*(y - 1/sqrt(z))**2/(2*y)
     d loss / d z = shape*(y - 1/sqrt(z))**2/(2*y) + shape*(y - 1/sqrt(z))/(2*y*sqrt(z))
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, mean of y, variance of y,
-parameter mu, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-12, over
+    eta in [-10000, -1.1e-12]
+    shape in [0.01, 1000]
+    y in [0.001, 1000]
+    z in [1.1e-12, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -33,76 +36,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "inverse_gaussian",
-    "link": "E[y]**(-2) = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "(0, oo)",
-    "constants": ({"name": "shape", "keyword": "shape", "set": "(0, oo)", "role": "dispersion"},),
-    "has_density": True,
-    "has_dispersion": True,
-    "canonical": False,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "sqrt(shape / (2*pi*y^3)) * exp(-shape * (y - mu)^2 / (2*mu^2*y))",
-            "description": "A positive amount with mean mu and variance mu^3 / shape.",
-            "fixed": [["shape", "(0, oo)"]],
-            "name": "inverse_gaussian",
-            "normalize": False,
-            "params": [["mu", "(0, oo)"]],
-            "support": "(0, oo)",
-        },
-        "density": "sqrt(2)*sqrt(shape)*exp(-shape*(-mu + y)**2/(2*mu**2*y))/(2*sqrt(pi)*y**(3/2))",
-        "log_density": "log(shape)/2 - 3*log(y)/2 - log(pi)/2 - log(2)/2 - shape*(-mu + y)**2/(2*mu**2*y)",
-        "natural": {
-            "T": ["y"],
-            "a": "-sqrt(2)*sqrt(shape)*sqrt(-eta)",
-            "eta": ["-shape/(2*mu**2)"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, 0)"],
-            "log_b": "-shape/(2*y) + log(shape)/2 - 3*log(y)/2 - log(pi)/2 - log(2)/2",
-            "params_of_eta": ["sqrt(2)*sqrt(shape)/(2*sqrt(-eta))"],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": {"mu": "inverse_squared"},
-    "predictors": ["z"],
-    "inverse_link": {"mu": "1/sqrt(z)"},
-    "eta": ["-shape*z/2"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -188,7 +121,7 @@ def row_loss(z: Array, y: Array, *, shape: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = 0.9189385332046728 + 1.5 * np.log(y) - 0.5 * np.log(shape)
+    t0 = 0.9189385332046728 - 0.5 * np.log(shape) + 1.5 * np.log(y)
     t1 = 0.5 * shape * z[0] * (y - 1 / np.sqrt(z[0]))**2 / y
     loss = t0 + t1
     return loss
@@ -199,12 +132,10 @@ def row_first_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arra
     """The loss, up to terms that are free of z, and its gradient in z."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = 0.5 * shape
-    t1 = np.sqrt(z[0])
-    t2 = y - 1 / t1
-    t3 = t2**2
-    loss = t0 * z[0] * t3 / y
-    gradient = t0 * t2 / (y * t1) + t0 * t3 / y
+    t0 = y * z[0]
+    t1 = np.sqrt(z[0]) - t0
+    loss = 0.5 * shape * t1**2 / t0
+    gradient = -0.5 * shape * t1 / z[0]
     return loss, gradient[None]
 
 
@@ -213,14 +144,12 @@ def row_second_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arr
     """As `row_first_order`, with the Hessian in z."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
-    t0 = 0.5 * shape
-    t1 = np.sqrt(z[0])
-    t2 = y - 1 / t1
-    t3 = t2**2
-    loss = t0 * z[0] * t3 / y
-    gradient = t0 * t2 / (y * t1) + t0 * t3 / y
-    t4 = 0.25 * shape
-    hessian = t4 / (y * z[0]**2) + t4 * t2 / (y * (t1 * t1**2))
+    t0 = np.sqrt(z[0])
+    t1 = y * z[0]
+    t2 = t0 - t1
+    loss = 0.5 * shape * t2**2 / t1
+    gradient = -0.5 * shape * t2 / z[0]
+    hessian = 0.25 * shape * t0 / z[0]**2
     return loss, gradient[None], hessian[None, None]
 
 
@@ -252,7 +181,7 @@ def row_variance(z: Array, *, shape: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     shape = _floats(shape)
     t0 = np.sqrt(z[0])
-    variance = 1 / (shape * (t0 * t0**2))
+    variance = 1 / shape / (t0 * t0**2)
     return variance
 
 
@@ -275,32 +204,27 @@ def constant_of(dispersion: Constant) -> Any:
     return 1 / _floats(dispersion)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, shape: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return (z[0] > 0) & (z[0] < np.inf)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, shape: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((0, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, shape: Constant) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y > 0) & (y < np.inf)
 
 
-@np.errstate(all="ignore")
 def support_grid(*, shape: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -320,7 +244,6 @@ def start(y: Array, weights: Array | None, *, shape: Constant) -> Array:
     return np.array([_inside(z, 0, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, shape: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -398,3 +321,75 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "inverse_gaussian",
+    "link": "E[y]**(-2) = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "(0, oo)",
+    "constants": ({"name": "shape", "keyword": "shape", "set": "(0, oo)", "role": "dispersion"},),
+    "has_density": True,
+    "has_dispersion": True,
+    "canonical": False,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "sqrt(shape / (2*pi*y^3)) * exp(-shape * (y - mu)^2 / (2*mu^2*y))",
+            "description": "A positive amount with mean mu and variance mu^3 / shape.",
+            "fixed": [["shape", "(0, oo)"]],
+            "name": "inverse_gaussian",
+            "normalize": False,
+            "params": [["mu", "(0, oo)"]],
+            "support": "(0, oo)",
+        },
+        "density": "sqrt(2)*sqrt(shape)*exp(-shape*(-mu + y)**2/(2*mu**2*y))/(2*sqrt(pi)*y**(3/2))",
+        "log_density": "log(shape)/2 - 3*log(y)/2 - log(pi)/2 - log(2)/2 - shape*(-mu + y)**2/(2*mu**2*y)",
+        "natural": {
+            "T": ["y"],
+            "a": "-sqrt(2)*sqrt(shape)*sqrt(-eta)",
+            "eta": ["-shape/(2*mu**2)"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, 0)"],
+            "log_b": "-shape/(2*y) + log(shape)/2 - 3*log(y)/2 - log(pi)/2 - log(2)/2",
+            "params_of_eta": ["sqrt(2)*sqrt(shape)/(2*sqrt(-eta))"],
+        },
+        "param_sets": ["(0, oo)"],
+    },
+    "link": {"mu": "inverse_squared"},
+    "predictors": ["z"],
+    "inverse_link": {"mu": "1/sqrt(z)"},
+    "eta": ["-shape*z/2"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, -1.1e-12], "shape": [0.01, 1000.0], "y": [0.001, 1000.0], "z": [1.1e-12, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-12,
+        "information": 1e-12,
+        "lowest loss": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

@@ -18,8 +18,9 @@ In the linear predictors
     loss, less its terms that are free of z = -y*z + log(-log(1 - exp(z)))
     d loss / d z = -y - exp(z)/((1 - exp(z))*log(1 - exp(z)))
 
-Not measured: loss, gradient, hessian, loss constant, information, information slope, mean of y, variance of y,
-parameter p, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    y in [1, 1001]
+    z in [-10000, -1.1e-12]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -33,76 +34,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "logarithmic",
-    "link": "log(p) = z",
-    "predictors": ("p",),
-    "parameters": ("p",),
-    "support": "{1, 2, ...}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": True,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "-p^y / (y * log(1 - p))",
-            "description": "A positive count whose probabilities are the terms of the series of -log(1 - p).",
-            "fixed": [],
-            "name": "logarithmic",
-            "normalize": False,
-            "params": [["p", "(0, 1)"]],
-            "support": "{1, 2, ...}",
-        },
-        "density": "-p**y/(y*log(1 - p))",
-        "log_density": "y*log(p) - log(y) - log(-log(1 - p))",
-        "natural": {
-            "T": ["y"],
-            "a": "log(-log(1 - exp(eta)))",
-            "eta": ["log(p)"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, 0)"],
-            "log_b": "-log(y)",
-            "params_of_eta": ["exp(eta)"],
-        },
-        "param_sets": ["(0, 1)"],
-    },
-    "link": "canonical",
-    "predictors": ["z"],
-    "inverse_link": {"p": "exp(z)"},
-    "eta": ["z"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter p": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -150,7 +81,11 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
-    value = np.log(-np.log(1 - np.exp(eta)))
+    t0 = -np.exp(eta)
+    value = np.log(-np.log1p(t0))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, eta + np.log(_log_tail(t0, 1)), value)
     return value
 
 
@@ -159,8 +94,12 @@ def mean(eta: Any) -> Array:
     """E[T], the derivative of a."""
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = 1 - t0
-    mean = -t0 / (t1 * np.log(t1))
+    t1 = np.expm1(eta)
+    t2 = -t0
+    mean = t0 / (t1 * np.log1p(t2))
+    rows0 = eta < -32
+    if rows0.any():
+        mean = np.where(rows0, -1 / (t1 * _log_tail(t2, 1)), mean)
     return mean
 
 
@@ -169,12 +108,13 @@ def variance(eta: Any) -> Array:
     """Cov[T], the second derivative of a."""
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = 1 - t0
-    t2 = np.log(t1)
-    t3 = np.exp(2 * eta)
-    t4 = t1**2
-    t5 = t0 / (t1 * t2) + t3 / (t4 * t2) + t3 / (t4 * t2**2)
-    variance = -t5
+    t1 = -t0
+    t2 = np.log1p(t1)
+    t3 = np.expm1(eta)**2
+    variance = -t0 * (t0 + t2) / (t3 * t2**2)
+    rows0 = t0 < 1e-05
+    if rows0.any():
+        variance = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), variance)
     return variance
 
 
@@ -182,7 +122,12 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    loss = np.log(y) - y * z[0] + np.log(-np.log(1 - np.exp(z[0])))
+    t0 = np.log(y) - y * z[0]
+    t1 = -np.exp(z[0])
+    loss = t0 + np.log(-np.log1p(t1))
+    rows0 = z[0] < -32
+    if rows0.any():
+        loss = np.where(rows0, t0 + (z[0] + np.log(_log_tail(t1, 1))), loss)
     return loss
 
 
@@ -191,10 +136,17 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = 1 - t0
-    t2 = np.log(t1)
-    loss = np.log(-t2) - y * z[0]
-    gradient = -(y + t0 / (t1 * t2))
+    t1 = -t0
+    t2 = np.log1p(t1)
+    t3 = y * z[0]
+    loss = np.log(-t2) - t3
+    t4 = np.expm1(z[0])
+    gradient = t0 / (t4 * t2) - y
+    rows0 = z[0] < -32
+    if rows0.any():
+        t5 = _log_tail(t1, 1)
+        loss = np.where(rows0, z[0] + np.log(t5) - t3, loss)
+        gradient = np.where(rows0, -(y + 1 / (t4 * t5)), gradient)
     return loss, gradient[None]
 
 
@@ -203,14 +155,22 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = 1 - t0
-    t2 = np.log(t1)
-    loss = np.log(-t2) - y * z[0]
-    t3 = t0 / (t1 * t2)
-    gradient = -(y + t3)
-    t4 = np.exp(2 * z[0])
-    t5 = t1**2
-    hessian = -(t3 + t4 / (t5 * t2) + t4 / (t5 * t2**2))
+    t1 = -t0
+    t2 = np.log1p(t1)
+    t3 = y * z[0]
+    loss = np.log(-t2) - t3
+    t4 = np.expm1(z[0])
+    gradient = t0 / (t4 * t2) - y
+    t5 = t4**2
+    hessian = -t0 * (t0 + t2) / (t5 * t2**2)
+    rows0 = z[0] < -32
+    if rows0.any():
+        t6 = _log_tail(t1, 1)
+        loss = np.where(rows0, z[0] + np.log(t6) - t3, loss)
+        gradient = np.where(rows0, -(y + 1 / (t4 * t6)), gradient)
+    rows1 = t0 < 1e-05
+    if rows1.any():
+        hessian = np.where(rows1, t0 * _log_tail(t1, 2) / (t5 * _log_tail(t1, 1)**2), hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -218,30 +178,34 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     t0 = np.exp(z[0])
-    t1 = 1 - t0
-    t2 = np.log(t1)
-    t3 = np.exp(2 * z[0])
-    t4 = t1**2
-    t5 = t0 / (t1 * t2) + t3 / (t4 * t2) + t3 / (t4 * t2**2)
-    information = -t5
+    t1 = -t0
+    t2 = np.log1p(t1)
+    t3 = np.expm1(z[0])**2
+    information = -t0 * (t0 + t2) / (t3 * t2**2)
+    rows0 = t0 < 1e-05
+    if rows0.any():
+        information = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), information)
     return information[None, None]
 
 
 @np.errstate(all="ignore")
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
-    t0 = 3 * np.exp(2 * z[0])
-    t1 = np.exp(z[0])
-    t2 = 1 - t1
-    t3 = t2**2
-    t4 = np.log(t2)
-    t5 = t4**2
-    t6 = np.exp(3 * z[0])
-    t7 = t2 * t3
-    t8 = t0 / (t3 * t4) + t0 / (t3 * t5) + 3 * t6 / (t7 * t5)
-    t9 = 2 * t6
-    t10 = t8 + t1 / (t2 * t4) + t9 / (t7 * t4) + t9 / (t7 * (t4 * t5))
-    slope = -t10
+    t0 = np.exp(z[0])
+    t1 = 1 + t0
+    t2 = np.expm1(z[0])
+    t3 = t2 * t2**2
+    t4 = -t0
+    t5 = np.log1p(t4)
+    t6 = t0**2
+    t7 = t5**2
+    slope = t0 * t1 / (t3 * t5) + 3 * t6 / (t3 * t7) + 2 * (t0 * t6) / (t3 * (t5 * t7))
+    rows0 = z[0] < -32
+    if rows0.any():
+        t8 = _log_tail(t4, 2)
+        t9 = _log_tail(t4, 1)
+        t10 = t0 * (1 + t8 * (t0 * (2 + t1 * t8) - 1)) / (t3 * (t9 * t9**2))
+        slope = np.where(rows0, -t10, slope)
     return slope
 
 
@@ -256,8 +220,12 @@ def row_deviance(z: Array, y: Array) -> Array:
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
     t0 = np.exp(z[0])
-    t1 = 1 - t0
-    mean = -t0 / (t1 * np.log(t1))
+    t1 = np.expm1(z[0])
+    t2 = -t0
+    mean = t0 / (t1 * np.log1p(t2))
+    rows0 = z[0] < -32
+    if rows0.any():
+        mean = np.where(rows0, -1 / (t1 * _log_tail(t2, 1)), mean)
     return mean
 
 
@@ -265,12 +233,13 @@ def row_mean(z: Array) -> Array:
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
     t0 = np.exp(z[0])
-    t1 = 1 - t0
-    t2 = np.log(t1)
-    t3 = np.exp(2 * z[0])
-    t4 = t1**2
-    t5 = t0 / (t1 * t2) + t3 / (t4 * t2) + t3 / (t4 * t2**2)
-    variance = -t5
+    t1 = -t0
+    t2 = np.log1p(t1)
+    t3 = np.expm1(z[0])**2
+    variance = -t0 * (t0 + t2) / (t3 * t2**2)
+    rows0 = t0 < 1e-05
+    if rows0.any():
+        variance = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), variance)
     return variance
 
 
@@ -281,32 +250,27 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return (z[0] > -np.inf) & (z[0] < 0)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, 0),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y >= 1) & (y < np.inf) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (1, np.inf, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -322,7 +286,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z, -np.inf, 0)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -338,6 +301,25 @@ def _lowest_loss(y: Array) -> Array:
     statistic = y
     eta = _match_mean(mean, variance, statistic, (-np.inf, 0))
     return log_partition(eta) - eta * statistic
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -436,3 +418,76 @@ def _match_mean(
         if not len(rows):
             break
     return eta[places]
+
+
+INFO: dict[str, Any] = {
+    "family": "logarithmic",
+    "link": "log(p) = z",
+    "predictors": ("p",),
+    "parameters": ("p",),
+    "support": "{1, 2, ...}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": True,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "-p^y / (y * log(1 - p))",
+            "description": "A positive count whose probabilities are the terms of the series of -log(1 - p).",
+            "fixed": [],
+            "name": "logarithmic",
+            "normalize": False,
+            "params": [["p", "(0, 1)"]],
+            "support": "{1, 2, ...}",
+        },
+        "density": "-p**y/(y*log(1 - p))",
+        "log_density": "y*log(p) - log(y) - log(-log(1 - p))",
+        "natural": {
+            "T": ["y"],
+            "a": "log(-log(1 - exp(eta)))",
+            "eta": ["log(p)"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, 0)"],
+            "log_b": "-log(y)",
+            "params_of_eta": ["exp(eta)"],
+        },
+        "param_sets": ["(0, 1)"],
+    },
+    "link": "canonical",
+    "predictors": ["z"],
+    "inverse_link": {"p": "exp(z)"},
+    "eta": ["z"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"y": [1.0, 1001.0], "z": [-10000.0, -1.1e-12]},
+    "errors": {
+        "loss": 1e-11,
+        "gradient": 1e-12,
+        "hessian": 1e-11,
+        "whole loss": 1e-11,
+        "information": 1e-11,
+        "statistic": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-11,
+        "parameter p": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-11,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

@@ -19,9 +19,14 @@ In the linear predictors
     loss, less its terms that are free of z = -r*log(1 - exp(z)) - y*z
     d loss / d z = r*exp(z)/(1 - exp(z)) - y
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter mu, mean, variance, a, joint loss, joint gradient[0], joint gradient[1], joint
-hessian[0, 0], joint hessian[1, 0], joint hessian[1, 1].
+Accuracy against mpmath: the worst error measured is at most 1e-10, over
+    r in [0.01, 1000]
+    u in [-31, 31]
+    y in [0, 1000]
+    z in [-10000, -1.1e-12]
+
+No accurate form was found for
+    joint hessian[1, 1]: u < 5.7e-13 and z < -1e-12 and y < 70; 1e-12 < u < 5.8 and z < -13 and y < 2
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -30,91 +35,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing import Any
 from scipy import special
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "negative_binomial",
-    "link": "log(E[y]/(E[y] + r)) = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "{0, 1, ...}",
-    "constants": ({"name": "r", "keyword": "r", "set": "(0, oo)", "role": "estimated"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": True,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": False,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "gamma(y + r) / (gamma(r) * factorial(y)) * (r/(r + mu))^r * (mu/(r + mu))^y",
-            "description": "A count with mean mu and variance mu + mu^2 / r.",
-            "fixed": [["r", "(0, oo)"]],
-            "name": "negative_binomial",
-            "normalize": False,
-            "params": [["mu", "(0, oo)"]],
-            "support": "{0, 1, ...}",
-        },
-        "density": "(mu/(mu + r))**y*(r/(mu + r))**r*gamma(r + y)/(factorial(y)*gamma(r))",
-        "log_density": (
-            "r*log(r) - r*log(mu + r) + y*log(mu) - y*log(mu + r) - log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)"
-        ),
-        "natural": {
-            "T": ["y"],
-            "a": "-r*log(1 - exp(eta))",
-            "eta": ["log(mu/(mu + r))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, 0)"],
-            "log_b": "-log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)",
-            "params_of_eta": ["r/(-1 + exp(-eta))"],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": "canonical",
-    "predictors": ["z"],
-    "inverse_link": {"mu": "r/(-1 + exp(-z))"},
-    "eta": ["z"],
-    "estimated": {"r": ["u", "exp(u)"]},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-        "joint loss": None,
-        "joint gradient[0]": None,
-        "joint gradient[1]": None,
-        "joint hessian[0, 0]": None,
-        "joint hessian[1, 0]": None,
-        "joint hessian[1, 1]": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -186,9 +111,7 @@ def variance(eta: Any, *, r: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     r = _floats(r)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 - t0
-    variance = r * t0 / t1 + r * np.exp(2 * eta) / t1**2
+    variance = r * np.exp(eta) / np.expm1(eta)**2
     return variance
 
 
@@ -197,8 +120,9 @@ def row_loss(z: Array, y: Array, *, r: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    t0 = special.gammaln(r) - y * z[0] - special.gammaln(y + r)
-    loss = t0 + np.log(special.gamma(1 + y)) - r * np.log(1 - np.exp(z[0]))
+    t0 = special.gammaln(1 + y) - special.gammaln(r + y)
+    t1 = special.gammaln(r) - r * np.log(-np.expm1(z[0]))
+    loss = t0 - y * z[0] + t1
     return loss
 
 
@@ -222,9 +146,9 @@ def row_second_order(z: Array, y: Array, *, r: Constant) -> tuple[Array, Array, 
     t0 = np.exp(z[0])
     t1 = 1 - t0
     loss = -(y * z[0] + r * np.log(t1))
-    t2 = r * t0 / t1
-    gradient = t2 - y
-    hessian = t2 + r * np.exp(2 * z[0]) / t1**2
+    t2 = r * t0
+    gradient = t2 / t1 - y
+    hessian = t2 / np.expm1(z[0])**2
     return loss, gradient[None], hessian[None, None]
 
 
@@ -232,9 +156,7 @@ def row_second_order(z: Array, y: Array, *, r: Constant) -> tuple[Array, Array, 
 def row_information(z: Array, *, r: Constant) -> Array:
     """The expected Hessian in z."""
     r = _floats(r)
-    t0 = np.exp(z[0])
-    t1 = 1 - t0
-    information = r * t0 / t1 + r * np.exp(2 * z[0]) / t1**2
+    information = r * np.exp(z[0]) / np.expm1(z[0])**2
     return information[None, None]
 
 
@@ -243,10 +165,8 @@ def row_information_slope(z: Array, *, r: Constant) -> Array:
     """The derivative of the information in z."""
     r = _floats(r)
     t0 = np.exp(z[0])
-    t1 = 1 - t0
-    t2 = t1**2
-    t3 = r * t0 / t1 + 3 * r * np.exp(2 * z[0]) / t2
-    slope = t3 + 2 * r * np.exp(3 * z[0]) / (t1 * t2)
+    t1 = np.expm1(z[0])
+    slope = -r * t0 * (1 + t0) / (t1 * t1**2)
     return slope
 
 
@@ -270,9 +190,7 @@ def row_mean(z: Array, *, r: Constant) -> Array:
 def row_variance(z: Array, *, r: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     r = _floats(r)
-    t0 = np.exp(z[0])
-    t1 = 1 - t0
-    variance = r * t0 / t1 + r * np.exp(2 * z[0]) / t1**2
+    variance = r * np.exp(z[0]) / np.expm1(z[0])**2
     return variance
 
 
@@ -280,7 +198,7 @@ def row_variance(z: Array, *, r: Constant) -> Array:
 def row_parameters(z: Array, *, r: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
     r = _floats(r)
-    parameter1 = r / (np.exp(-z[0]) - 1)
+    parameter1 = -r * np.exp(z[0]) / np.expm1(z[0])
     return (parameter1,)
 
 
@@ -297,7 +215,49 @@ def joint_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     t5 = t0 * np.log(t4)
     loss = t2 - t5
     gradient[0] = t0 * t3 / t4 - y
-    gradient[1] = t0 * special.psi(t0) - t0 * special.psi(t1) - t5
+    t6 = t0 * special.psi(t0) - t0 * special.psi(t1) - t5
+    rows0 = z[1] > 6
+    if rows0.any():
+        t7 = 0.5 * y
+        t8 = np.exp(-z[1])
+        t9 = y * t8
+        t10 = _log_tail(t9, 1)
+        t11 = 2 * z[0]
+        t12 = 2 * z[1]
+        t13 = _log_tail(-t3, 1)
+        t14 = 2 * t3 * t13
+        t15 = t8**2
+        t16 = (
+            _series(t15, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400, 43867
+            / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t17 = (t8 - 2) * t10 + (2 - t11 - t12 + t14 + 2 * t15 * t16)
+        t18 = 1 + t9
+        t19 = y**2
+        t20 = y * t19 * t15 * t10
+        t21 = 0.5 * t19 * t8
+        t22 = t20 / t18 + t21 * (t11 - 2 + t12 + (4 - t8) * t10) / t18
+        t23 = np.exp(z[1] + z[0])
+        t24 = np.exp(-(t12 + z[0]))
+        t25 = t8 / t18
+        t26 = (
+            _series(t25**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        loss = np.where(rows0, t7 * t17 / t18 - t22 + t23 * (t13 + t24 * (t16 - t26)) / t18, loss)
+        t27 = (
+            _series(t15, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t28 = t21 * (t8 * (2 * t8 * t27 - 1) + (t14 - 4 * t10))
+        t29 = t18**2
+        t30 = t7 * (4 * t3 * t13 - 2 * t10 + t8 * (4 * t8 * t27 - 1))
+        t31 = (
+            _series(t25**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t6 = np.where(rows0, t28 / t29 - t20 / t29 + t30 / t29 + t23 * (t13 - t24 * (t31 - t27)) / t29, t6)
+    gradient[1] = t6
     return loss, gradient
 
 
@@ -314,16 +274,93 @@ def joint_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t4 = 1 - t3
     t5 = t0 * np.log(t4)
     loss = t2 - t5
-    t6 = t0 * t3 / t4
-    gradient[0] = t6 - y
-    t7 = t0 * special.psi(t0)
-    t8 = t0 * special.psi(t1)
-    gradient[1] = t7 - t8 - t5
-    hessian[0, 0] = t6 + t0 * np.exp(2 * z[0]) / t4**2
-    hessian[1, 0] = t6
-    t9 = np.exp(2 * z[1])
-    t10 = t7 + t9 * _trigamma(t0) - t9 * _trigamma(t1) - t8
-    hessian[1, 1] = t10 - t5
+    t6 = t0 * t3
+    t7 = t6 / t4
+    gradient[0] = t7 - y
+    t8 = t0 * special.psi(t0) - t0 * special.psi(t1) - t5
+    hessian[0, 0] = t6 / np.expm1(z[0])**2
+    hessian[1, 0] = t7
+    t10 = 1 + t0
+    t11 = 1 + y + t0
+    t12 = np.exp(-z[1])
+    t13 = y * t12
+    t14 = 1 + t13
+    t15 = t14**2
+    t16 = t0**2 * (_trigamma(t10) - _trigamma(t11)) + t13 / t15
+    t17 = -t3
+    t18 = np.log1p(t17) + special.psi(t11) - special.psi(t10)
+    t9 = t16 - t0 * t18
+    rows0 = z[1] > 6
+    if rows0.any():
+        t19 = 0.5 * y
+        t20 = _log_tail(t13, 1)
+        t21 = 2 * z[0]
+        t22 = 2 * z[1]
+        t23 = _log_tail(t17, 1)
+        t24 = 2 * t3 * t23
+        t25 = t12**2
+        t26 = (
+            _series(t25, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400, 43867
+            / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t27 = (t12 - 2) * t20 + (2 - t21 - t22 + t24 + 2 * t25 * t26)
+        t28 = y**2
+        t29 = y * t28 * t25 * t20
+        t30 = 0.5 * t28 * t12
+        t31 = t29 / t14 + t30 * (t21 - 2 + t22 + (4 - t12) * t20) / t14
+        t32 = np.exp(z[1] + z[0])
+        t33 = np.exp(-(t22 + z[0]))
+        t34 = t12 / t14
+        t35 = (
+            _series(t34**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        loss = np.where(rows0, t19 * t27 / t14 - t31 + t32 * (t23 + t33 * (t26 - t35)) / t14, loss)
+        t36 = (
+            _series(t25, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t37 = t30 * (t12 * (2 * t12 * t36 - 1) + (t24 - 4 * t20))
+        t38 = 4 * t3 * t23 - 2 * t20 + t12 * (4 * t12 * t36 - 1)
+        t39 = (
+            _series(t34**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t8 = np.where(rows0, t37 / t15 - t29 / t15 + t19 * t38 / t15 + t32 * (t23 - t33 * (t39 - t36)) / t15, t8)
+    rows1 = z[1] > 1.5
+    if rows1.any():
+        t40 = y**2
+        t41 = t12**2
+        t42 = (
+            _series(t41, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611
+            / 330, 854513 / 138, -86580.25311355312)
+        )
+        t43 = (
+            _series(t41, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t44 = t42 + t43
+        t45 = _log_tail(t17, 1)
+        t46 = _log_tail(t13, 1)
+        t47 = y * t40 * t41 * (t41 * t44 + (1 + t3 * t45 - 3 * t46))
+        t48 = t14 * t15
+        t49 = 4 + 6 * t3 * t45 - 6 * t46 + t12 * (1 + 6 * t12 * t44)
+        t50 = t47 / t48 - t40**2 * (t12 * t41) * t46 / t48 + 0.5 * t40 * t12 * t49 / t48
+        t51 = np.exp(z[1] + z[0])
+        t52 = t12 / t14
+        t53 = (
+            _series(t52**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t54 = 1 + 6 * t51 * t45 + 2 * y * _log_tail(t13, 2) + 2 * t12 * (3 * t42 + 3 * t43 - t53)
+        t55 = (
+            _series(t52**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t56 = t45 + np.exp(-(2 * z[1] + z[0])) * (t44 - t55 - t53)
+        t9 = np.where(rows1, t50 + 0.5 * y * t12 * t54 / t48 + t51 * t56 / t48, t9)
+    gradient[1] = t8
+    hessian[1, 1] = t9
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -341,32 +378,27 @@ def predictors_of_constants(*values: Any) -> tuple[Any, ...]:
     return (np.log(_floats(values[0])),)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, r: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return (z[0] > -np.inf) & (z[0] < 0)
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, r: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, 0),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, r: Constant) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y >= 0) & (y < np.inf) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, r: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -388,7 +420,6 @@ def start(y: Array, weights: Array | None, *, r: Constant) -> Array:
     return np.array([_inside(z, -np.inf, 0)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, r: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -402,7 +433,7 @@ def _lowest_loss(y: Array, *, r: Constant) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    t0 = y + r
+    t0 = r + y
     t1 = t0 * np.log(t0) - r * np.log(r) - y * np.log(y)
     lowest = np.where(y == 0, 0, t1)
     return lowest
@@ -415,6 +446,16 @@ def _series(x: Any, *coefficients: float) -> Any:
         total += coefficient
         total *= x
     return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
 def _trigamma(x: Any) -> Any:
@@ -490,3 +531,91 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "negative_binomial",
+    "link": "log(E[y]/(E[y] + r)) = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "{0, 1, ...}",
+    "constants": ({"name": "r", "keyword": "r", "set": "(0, oo)", "role": "estimated"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": True,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": False,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "gamma(y + r) / (gamma(r) * factorial(y)) * (r/(r + mu))^r * (mu/(r + mu))^y",
+            "description": "A count with mean mu and variance mu + mu^2 / r.",
+            "fixed": [["r", "(0, oo)"]],
+            "name": "negative_binomial",
+            "normalize": False,
+            "params": [["mu", "(0, oo)"]],
+            "support": "{0, 1, ...}",
+        },
+        "density": "(mu/(mu + r))**y*(r/(mu + r))**r*gamma(r + y)/(factorial(y)*gamma(r))",
+        "log_density": (
+            "r*log(r) - r*log(mu + r) + y*log(mu) - y*log(mu + r) - log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)"
+        ),
+        "natural": {
+            "T": ["y"],
+            "a": "-r*log(1 - exp(eta))",
+            "eta": ["log(mu/(mu + r))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, 0)"],
+            "log_b": "-log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)",
+            "params_of_eta": ["r/(-1 + exp(-eta))"],
+        },
+        "param_sets": ["(0, oo)"],
+    },
+    "link": "canonical",
+    "predictors": ["z"],
+    "inverse_link": {"mu": "r/(-1 + exp(-z))"},
+    "eta": ["z"],
+    "estimated": {"r": ["u", "exp(u)"]},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"r": [0.01, 1000.0], "u": [-31.0, 31.0], "y": [0.0, 1000.0], "z": [-10000.0, -1.1e-12]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-11,
+        "information": 1e-12,
+        "lowest loss": 1e-11,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+        "joint loss": 1e-11,
+        "joint gradient[0]": 1e-12,
+        "joint gradient[1]": 1e-11,
+        "joint hessian[0, 0]": 1e-12,
+        "joint hessian[1, 0]": 1e-12,
+        "joint hessian[1, 1]": 1e-10,
+    },
+    "failures": {
+        "joint hessian[1, 1]": ["u < 5.7e-13 and z < -1e-12 and y < 70", "1e-12 < u < 5.8 and z < -13 and y < 2"],
+    },
+    "holes": {
+        "joint hessian[1, 1]": [
+            {"y": [-np.inf, 70.0], "z": [-np.inf, -1e-12], "u": [-np.inf, 5.7e-13]},
+            {"y": [-np.inf, 2.0], "z": [-np.inf, -13.0], "u": [1e-12, 5.8]},
+        ],
+    },
+}

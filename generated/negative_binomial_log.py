@@ -19,9 +19,15 @@ In the linear predictors
     loss, less its terms that are free of z = r*log(r + exp(z)) - y*z + y*log(r + exp(z))
     d loss / d z = r*exp(z)/(r + exp(z)) - y + y*exp(z)/(r + exp(z))
 
-Not measured: loss, gradient, hessian, loss constant, information, lowest loss, information slope, mean of y,
-variance of y, parameter mu, mean, variance, a, joint loss, joint gradient[0], joint gradient[1], joint
-hessian[0, 0], joint hessian[1, 0], joint hessian[1, 1].
+Accuracy against mpmath: the worst error measured is at most 1e-10, over
+    eta in [-10000, -1.1e-12]
+    r in [0.01, 1000]
+    u in [-31, 31]
+    y in [0, 1000]
+    z in [-10000, 10000]
+
+No accurate form was found for
+    joint hessian[1, 1]: -0.25 < u < 5.7e-13 and z < -5.6 and y < 2; 1e-07 < u < 5.8 and z < -6.5 and y < 2
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -30,91 +36,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing import Any
 from scipy import special
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "negative_binomial",
-    "link": "log(E[y]) = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "{0, 1, ...}",
-    "constants": ({"name": "r", "keyword": "r", "set": "(0, oo)", "role": "estimated"},),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "gamma(y + r) / (gamma(r) * factorial(y)) * (r/(r + mu))^r * (mu/(r + mu))^y",
-            "description": "A count with mean mu and variance mu + mu^2 / r.",
-            "fixed": [["r", "(0, oo)"]],
-            "name": "negative_binomial",
-            "normalize": False,
-            "params": [["mu", "(0, oo)"]],
-            "support": "{0, 1, ...}",
-        },
-        "density": "(mu/(mu + r))**y*(r/(mu + r))**r*gamma(r + y)/(factorial(y)*gamma(r))",
-        "log_density": (
-            "r*log(r) - r*log(mu + r) + y*log(mu) - y*log(mu + r) - log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)"
-        ),
-        "natural": {
-            "T": ["y"],
-            "a": "-r*log(1 - exp(eta))",
-            "eta": ["log(mu/(mu + r))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, 0)"],
-            "log_b": "-log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)",
-            "params_of_eta": ["r/(-1 + exp(-eta))"],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": {"mu": "log"},
-    "predictors": ["z"],
-    "inverse_link": {"mu": "exp(z)"},
-    "eta": ["log(exp(z)/(r + exp(z)))"],
-    "estimated": {"r": ["u", "exp(u)"]},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "lowest loss": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-        "joint loss": None,
-        "joint gradient[0]": None,
-        "joint gradient[1]": None,
-        "joint hessian[0, 0]": None,
-        "joint hessian[1, 0]": None,
-        "joint hessian[1, 1]": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -186,9 +112,7 @@ def variance(eta: Any, *, r: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     r = _floats(r)
     eta = np.asarray(eta, dtype=float)
-    t0 = np.exp(eta)
-    t1 = 1 - t0
-    variance = r * t0 / t1 + r * np.exp(2 * eta) / t1**2
+    variance = r * np.exp(eta) / np.expm1(eta)**2
     return variance
 
 
@@ -197,10 +121,13 @@ def row_loss(z: Array, y: Array, *, r: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    t0 = special.gammaln(r) - y * z[0] - special.gammaln(y + r)
-    t1 = t0 + np.log(special.gamma(1 + y)) - r * np.log(r)
-    t2 = np.log(r + np.exp(z[0]))
-    loss = t1 + y * t2 + r * t2
+    t0 = special.gammaln(r) - r * np.log(r) + special.gammaln(1 + y)
+    t1 = r + y
+    t2 = t0 - special.gammaln(t1)
+    loss = t2 + (t1 * np.log(r + np.exp(z[0])) - y * z[0])
+    rows0 = z[0] > 32
+    if rows0.any():
+        loss = np.where(rows0, t1 * np.log1p(r * np.exp(-z[0])) + (t2 + r * z[0]), loss)
     return loss
 
 
@@ -209,11 +136,17 @@ def row_first_order(z: Array, y: Array, *, r: Constant) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = r + t0
-    t2 = np.log(t1)
-    loss = y * t2 - y * z[0] + r * t2
-    gradient = y * t0 / t1 - y + r * t0 / t1
+    t0 = r + y
+    t1 = np.exp(z[0])
+    t2 = r + t1
+    loss = t0 * np.log(t2) - y * z[0]
+    gradient = r * (t1 - y) / t2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t3 = np.exp(-z[0])
+        t4 = r * t3
+        loss = np.where(rows0, r * z[0] + t0 * np.log1p(t4), loss)
+        gradient = np.where(rows0, r * (1 - y * t3) / (1 + t4), gradient)
     return loss, gradient[None]
 
 
@@ -222,16 +155,21 @@ def row_second_order(z: Array, y: Array, *, r: Constant) -> tuple[Array, Array, 
     """As `row_first_order`, with the Hessian in z."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[0])
-    t1 = r + t0
-    t2 = np.log(t1)
-    loss = y * t2 - y * z[0] + r * t2
-    t3 = y * t0 / t1
-    t4 = r * t0 / t1
-    gradient = t3 - y + t4
-    t5 = np.exp(2 * z[0])
-    t6 = t1**2
-    hessian = t3 + t4 - r * t5 / t6 - y * t5 / t6
+    t0 = r + y
+    t1 = np.exp(z[0])
+    t2 = r + t1
+    loss = t0 * np.log(t2) - y * z[0]
+    gradient = r * (t1 - y) / t2
+    t3 = r * t0
+    hessian = t3 * t1 / t2**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t4 = np.exp(-z[0])
+        t5 = r * t4
+        loss = np.where(rows0, r * z[0] + t0 * np.log1p(t5), loss)
+        t6 = 1 + t5
+        gradient = np.where(rows0, r * (1 - y * t4) / t6, gradient)
+        hessian = np.where(rows0, t3 * t4 / t6**2, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -241,6 +179,9 @@ def row_information(z: Array, *, r: Constant) -> Array:
     r = _floats(r)
     t0 = np.exp(z[0])
     information = r * t0 / (r + t0)
+    rows0 = z[0] > 32
+    if rows0.any():
+        information = np.where(rows0, r / (1 + r * np.exp(-z[0])), information)
     return information[None, None]
 
 
@@ -248,9 +189,13 @@ def row_information(z: Array, *, r: Constant) -> Array:
 def row_information_slope(z: Array, *, r: Constant) -> Array:
     """The derivative of the information in z."""
     r = _floats(r)
-    t0 = np.exp(z[0])
-    t1 = r + t0
-    slope = r * t0 / t1 - r * np.exp(2 * z[0]) / t1**2
+    t0 = r**2
+    t1 = np.exp(z[0])
+    slope = t0 * t1 / (r + t1)**2
+    rows0 = z[0] > 32
+    if rows0.any():
+        t2 = np.exp(-z[0])
+        slope = np.where(rows0, t0 * t2 / (1 + r * t2)**2, slope)
     return slope
 
 
@@ -273,7 +218,7 @@ def row_variance(z: Array, *, r: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     r = _floats(r)
     t0 = np.exp(z[0])
-    variance = t0 * (r + t0) / r
+    variance = 1 / r * t0 * (r + t0)
     return variance
 
 
@@ -290,17 +235,69 @@ def joint_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = z[1] * t0
-    t2 = np.exp(z[0])
-    t3 = t0 + t2
-    t4 = np.log(t3)
-    t5 = t0 * t4
-    t6 = y + t0
-    t7 = special.gammaln(t0) - y * z[0] - t1 + t5 - special.gammaln(t6)
-    loss = t7 + y * t4
-    gradient[0] = t0 * t2 / t3 - y + y * t2 / t3
-    t8 = t0 * special.psi(t0) - t0 + np.exp(2 * z[1]) / t3
-    gradient[1] = t8 + y * t0 / t3 - t1 + t5 - t0 * special.psi(t6)
+    t1 = np.exp(z[0])
+    t2 = t0 + t1
+    t3 = np.log(t2)
+    t4 = y + t0
+    t5 = special.gammaln(t4) - special.gammaln(t0) + t0 * (z[1] - t3)
+    loss = y * (t3 - z[0]) - t5
+    gradient[0] = t0 * (t1 - y) / t2
+    t7 = t0 * ((1 + z[1]) * t1 + (z[1] * t0 - y)) / t2 + t0 * (special.psi(t4) - special.psi(t0) - t3)
+    t6 = -t7
+    rows0 = z[1] > 6
+    if rows0.any():
+        t8 = 2 * y
+        t9 = z[0] - 1
+        t10 = np.exp(-z[1])
+        t11 = y * t10
+        t12 = _log_tail(t11, 1)
+        t13 = np.exp(z[0] - z[1])
+        t14 = 2 * _log_tail(t13, 1) * (t1 + y * (2 * t13 + y * np.exp(z[0] - 2 * z[1])))
+        t15 = (
+            _series(t10**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t16 = 1 + t11
+        t17 = (
+            _series((t10 / t16)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t18 = y * t12 * (4 * y - 1 + y * (t8 - 1) * t10) + (2 * t15 * (-1 - t11) + (2 * y**2 * t9 + 2 * t17))
+        loss = np.where(rows0, -0.5 * (t8 * (t9 + t12) - t14 + t10 * t18) / t16, loss)
+    rows1 = rows0 & (z[0] < 24)
+    if rows1.any():
+        t19 = 2 * z[0]
+        t20 = np.exp(z[0] - z[1])
+        t21 = np.exp(-z[1])
+        t22 = y * t21
+        t23 = 1 + t20
+        t24 = 3 * z[1]
+        t25 = 2 * z[1]
+        t26 = y * (y * np.exp(z[0] - t24) + 2 * np.exp(z[0] - t25))
+        t27 = 2 * _log_tail(t20, 2) * (t22 * (2 + t22) + (t23 + t26))
+        t28 = np.exp(-(z[1] + z[0]))
+        t29 = 1 + t22
+        t30 = (
+            _series((t21 / t29)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t31 = 2 * t30
+        t32 = y**2
+        t33 = 2 * y
+        t34 = np.exp(-(t25 + z[0]))
+        t35 = np.exp(-(z[1] + t19))
+        t36 = t32 * (1 + t33) * t34 + (t33 * t21 * (-2 - t22) + (t32 * t35 - 2))
+        t37 = np.exp(-z[0])
+        t38 = t28 * (y * (1 + 4 * y) + t31) + (t36 + t37 * (t33 + t37 * (y + t31)))
+        t39 = (
+            _series(t21**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t40 = y * (np.exp(-(z[0] + t24)) + np.exp(-(t19 + t25)))
+        t41 = t37**2 + t28 + y * (2 * t34 + 2 * t35 + t40)
+        t42 = t27 + t38 - 2 * t39 * t41 - 2 * t32 * _log_tail(t22, 2) * t41
+        t6 = np.where(rows1, -0.5 * np.exp(t19 - z[1]) * t42 / (t23 * t29**2), t6)
+    gradient[1] = t6
     return loss, gradient
 
 
@@ -311,30 +308,272 @@ def joint_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = z[1] * t0
-    t2 = np.exp(z[0])
-    t3 = t0 + t2
-    t4 = np.log(t3)
-    t5 = t0 * t4
-    t6 = y + t0
-    t7 = special.gammaln(t0) - y * z[0] - t1 + t5 - special.gammaln(t6)
-    loss = t7 + y * t4
-    t8 = t0 * t2 / t3
-    t9 = y * t2 / t3
-    gradient[0] = t8 - y + t9
-    t10 = t0 * special.psi(t0)
-    t11 = np.exp(2 * z[1])
-    t12 = y * t0
-    t13 = t12 / t3
-    t14 = t0 * special.psi(t6)
-    gradient[1] = t10 - t0 + t11 / t3 + t13 - t1 + t5 - t14
-    t15 = np.exp(2 * z[0])
-    t16 = t3**2
-    hessian[0, 0] = t8 + t9 - t0 * t15 / t16 - y * t15 / t16
-    hessian[1, 0] = t8 - t12 * t2 / t16 - t2 * t11 / t16
-    t17 = t10 - 2 * t0 + t11 * _trigamma(t0) + t13 - t1 + t5
-    t18 = t17 + 3 * t11 / t3 - np.exp(3 * z[1]) / t16 - t11 * _trigamma(t6)
-    hessian[1, 1] = t18 - t14 - y * t11 / t16
+    t1 = np.exp(z[0])
+    t2 = t0 + t1
+    t3 = np.log(t2)
+    t4 = y + t0
+    t5 = special.gammaln(t4) - special.gammaln(t0) + t0 * (z[1] - t3)
+    loss = y * (t3 - z[0]) - t5
+    t6 = t1 - y
+    gradient[0] = t0 * t6 / t2
+    t8 = t0 * ((1 + z[1]) * t1 + (z[1] * t0 - y)) / t2 + t0 * (special.psi(t4) - special.psi(t0) - t3)
+    t7 = -t8
+    t9 = t0 * t1
+    t10 = t2**2
+    hessian[0, 0] = t9 * t4 / t10
+    hessian[1, 0] = t9 * t6 / t10
+    t12 = y**2
+    t13 = y * t12
+    t14 = z[1] + z[0]
+    t15 = np.exp(-t14)
+    t16 = z[1] - z[0]
+    t17 = np.exp(t16)
+    t18 = np.exp(-z[1])
+    t19 = y * t18
+    t20 = 1 + t19
+    t21 = t20**2
+    t22 = (1 + t17)**2 * t21
+    t23 = 1 + y + t0
+    t24 = _trigamma(t23)
+    t25 = 1 + t0
+    t26 = _trigamma(t25)
+    t27 = t24 - t26
+    t28 = special.psi(t23)
+    t29 = np.log1p(t17)
+    t30 = special.psi(t25)
+    t31 = 2 + z[1] - z[0] + t28 - t29 - t30
+    t32 = 3 * z[1]
+    t33 = 2 * z[0]
+    t34 = np.exp(t32 - t33)
+    t35 = t16 + t28 - t29 - t30
+    t36 = 2 * z[1]
+    t37 = t36 - z[0]
+    t38 = np.exp(t37)
+    t39 = np.exp(t36 - t33)
+    t40 = 4 * z[1]
+    t41 = np.expm1(t37) - 2 * t17 - t39 + 2 * np.exp(t40 - t33) * t27
+    t42 = 4 * t38 * t35 + (4 * np.exp(t32 - z[0]) * t27 + t41)
+    t43 = 2 * t0 * (t0 * t27 + t31) + (2 * t34 * t35 + t42)
+    t44 = 2 * t30
+    t45 = 2 * t28
+    t46 = 2 * t29
+    t47 = t0 + t34 + 2 * t38
+    t48 = t39 * t35 + (t24 * t47 + (t31 - t26 * t47))
+    t49 = t12 * t18 * (t17 * (t36 - 1 - t33 - t44 + t45 - t46) + t48)
+    t50 = t0 * (t17 * (1 + t36 - t33 - t44 + t45 - t46) + t48)
+    t11 = t13 * t15 / t22 - t19 * t43 / t22 - t49 / t22 - t50 / t22
+    rows0 = z[1] > 6
+    if rows0.any():
+        t51 = 2 * y
+        t52 = z[0] - 1
+        t53 = _log_tail(t19, 1)
+        t54 = np.exp(z[0] - z[1])
+        t55 = 2 * _log_tail(t54, 1) * (t1 + y * (2 * t54 + y * np.exp(z[0] - t36)))
+        t56 = (
+            _series(t18**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t57 = (
+            _series((t18 / t20)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
+            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t58 = y * t53 * (4 * y - 1 + y * (t51 - 1) * t18) + (2 * t56 * (-1 - t19) + (2 * t12 * t52 + 2 * t57))
+        loss = np.where(rows0, -0.5 * (t51 * (t52 + t53) - t55 + t18 * t58) / t20, loss)
+    rows1 = rows0 & (z[0] < 24)
+    if rows1.any():
+        t59 = np.exp(z[0] - z[1])
+        t60 = 1 + t59
+        t61 = y * (y * np.exp(z[0] - t32) + 2 * np.exp(z[0] - t36))
+        t62 = 2 * _log_tail(t59, 2) * (t19 * (2 + t19) + (t60 + t61))
+        t63 = (
+            _series((t18 / t20)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t64 = 2 * t63
+        t65 = 2 * y
+        t66 = np.exp(-(t36 + z[0]))
+        t67 = np.exp(-(z[1] + t33))
+        t68 = t12 * (1 + t65) * t66 + (t65 * t18 * (-2 - t19) + (t12 * t67 - 2))
+        t69 = np.exp(-z[0])
+        t70 = t15 * (y * (1 + 4 * y) + t64) + (t68 + t69 * (t65 + t69 * (y + t64)))
+        t71 = (
+            _series(t18**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t72 = y * (np.exp(-(z[0] + t32)) + np.exp(-(t33 + t36)))
+        t73 = t69**2 + t15 + y * (2 * t66 + 2 * t67 + t72)
+        t74 = t62 + t70 - 2 * t71 * t73 - 2 * t12 * _log_tail(t19, 2) * t73
+        t7 = np.where(rows1, -0.5 * np.exp(t33 - z[1]) * t74 / (t60 * t21), t7)
+    rows2 = (z[1] > 3) & (t16 > 3)
+    if rows2.any():
+        t75 = np.exp(z[0] - z[1])
+        t76 = t18 / t20
+        t77 = (
+            _series(t76**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t78 = 2 * t77
+        t79 = (
+            _series(t18**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t80 = 2 * t79
+        t81 = (
+            _series(t18**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t82 = 2 * t81
+        t83 = _log_tail(t19, 2)
+        t84 = 2 * t12 * t83
+        t85 = (
+            _series(t76**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t86 = 2 * t85
+        t87 = 6 * t81 + 6 * t79
+        t88 = 2 * y
+        t89 = t12 * (1 - 6 * t83) - t87 - t88 * t18 * (t79 + t81 + t12 * t83)
+        t90 = y * (y - 1) + (t78 - (t87 + 6 * t12 * t83) + t19 * t89)
+        t91 = y * (-1 - y) + (t78 - (t80 + t82 + t84) + t86 + t19 * t90)
+        t92 = 3 * z[0]
+        t93 = 2 * np.exp(t33 - z[1])
+        t94 = np.exp(t33 - t36)
+        t95 = 5 * z[1]
+        t96 = np.exp(z[0] - t32)
+        t97 = np.exp(t33 - t40)
+        t98 = np.exp(z[0] - t36)
+        t99 = np.exp(t33 - t32)
+        t100 = y * (np.exp(t92 - t95) + t96 + 2 * t97) + (3 * t98 + 6 * t99 + 3 * np.exp(t92 - t40))
+        t101 = 3 * t75 + 6 * t94 + 3 * np.exp(t92 - t32) + y * t100
+        t102 = 2 * _log_tail(t75, 2) * (t1 + np.exp(t92 - t36) + t93 + y * t101)
+        t103 = np.exp(-z[0])
+        t104 = t103 + t98
+        t105 = y * (t88 - 1) + t86
+        t106 = t12 * (4 * y - 1)
+        t107 = np.exp(z[0] - t40)
+        t108 = np.exp(-(t36 + z[0]))
+        t109 = -1 - 3 * t94 + y * (y * (y * (t107 + t108) - t97) - 3 * t99)
+        t110 = t103 * t105 + (t106 * t96 + (t106 * t15 + (t88 * t109 - t93)))
+        t111 = t78 * (t104 + y * (t15 + t96)) + (t98 * t105 + t110)
+        t112 = 3 * t107 + 3 * t108 + y * (np.exp(z[0] - t95) + np.exp(-(z[0] + t32)))
+        t113 = t104 + y * (3 * t15 + 3 * t96 + y * t112)
+        t114 = t102 + (t111 - t80 * t113 - t82 * t113 - t84 * t113)
+        t11 = np.where(rows2, -0.5 * t75 * (2 * t18 * t91 + t114) / ((1 + t75)**2 * (t20 * t21)), t11)
+    rows3 = (z[1] > 2) & (t19 < 1e-100)
+    if rows3.any():
+        t115 = t12**2
+        t116 = t18**2
+        t117 = t18 * t116
+        t118 = _log_tail(t19, 1)
+        t119 = np.exp(z[0] - z[1])
+        t120 = 2 * t119
+        t121 = t33 - t36
+        t122 = np.exp(t121)
+        t123 = 1 + t120 + t122
+        t124 = (1 + t119)**2
+        t125 = t124 * (t20 * t21)
+        t126 = (
+            _series(t116, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t127 = np.exp(z[0] - t32)
+        t128 = np.exp(t33 - t40)
+        t129 = t116 + 2 * t127 + t128
+        t130 = (
+            _series(t116, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t131 = np.expm1(t121) - 4 * t119 - t126 * t129 - t130 * t129
+        t132 = _log_tail(t119, 1)
+        t133 = 3 * z[0]
+        t134 = t119 + 2 * t122 + np.exp(t133 - t32)
+        t135 = t13 * t116 * (3 * t118 * t123 + (t131 - t132 * t134))
+        t136 = t115 * t117 * (t118 * t123 - t119) / t125 + t135 / t125
+        t137 = np.exp(t33 - t32)
+        t138 = np.exp(z[0] - t36)
+        t139 = 2 * t138
+        t140 = -4 - 8 * t119 - t18 + 8 * t122 - t137 - t139 - 6 * t126 * t129
+        t141 = 6 * t132 * t134
+        t142 = 6 * t118 * t123 + (t140 - 6 * t130 * t129 - t141)
+        t143 = t18 / t20
+        t144 = (
+            _series(t143**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
+            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t145 = t144 - (3 * t130 + 3 * t126)
+        t146 = 10 * t122 - 2 - t137 - t139 + 2 * t128 * t145 - t141
+        t147 = t18 * (2 * t18 * t145 - 1) + (2 * t118 * t123 + (4 * t127 * t145 + t146))
+        t148 = t136 + 0.5 * t12 * t18 * t142 / t125 + 0.5 * y * t147 / t125
+        t149 = t12 * (882 * t12 - 700)
+        t150 = (
+            _series(t116, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611 / 330, 854513 / 138,
+            -86580.25311355312)
+        )
+        t151 = -6 - t19
+        t152 = t19 * (t19 * (t19 * (t19 * t151 - 15) - 20) - 15)
+        t153 = np.exp(z[0] - t40)
+        t154 = 5 * z[1]
+        t155 = np.exp(t33 - t154)
+        t156 = 6 * z[1]
+        t157 = np.exp(t33 - t156)
+        t158 = np.exp(z[0] - t154)
+        t159 = 7 * z[1]
+        t160 = 6 * np.exp(t33 - t159) + 12 * np.exp(z[0] - t156)
+        t161 = y * (2 * np.exp(z[0] - t159) + np.exp(t33 - 8 * z[1]))
+        t162 = 40 * t153 + 20 * t155 + y * (15 * t157 + 30 * t158 + y * (t160 + t161))
+        t163 = 6 * t137 + 12 * t138 + y * (30 * t127 + 15 * t128 + y * t162)
+        t164 = t19 * (t152 - 6) + (-1 - t120 - t122 - y * t163)
+        t165 = (
+            _series(t116, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 / 14364, 174611 / 6600, -77683 /
+            276, 3607.5105463980462)
+        )
+        t166 = 4 * z[0]
+        t167 = np.exp(t154 + t133)
+        t168 = np.exp(t33 + t156) + np.exp(t40 + t166) + 2 * t167
+        t169 = np.exp(t133 + t40)
+        t170 = 6 * np.exp(t32 + t166) + 12 * t169 + 6 * np.exp(t33 + t154)
+        t171 = np.exp(t133 + t32)
+        t172 = 15 * np.exp(t33 + t40) + 15 * np.exp(t36 + t166) + 30 * t171
+        t173 = np.exp(t133 + t36)
+        t174 = 40 * t173 + 20 * np.exp(z[1] + t166) + 20 * np.exp(t33 + t32)
+        t175 = np.exp(z[1] + t133)
+        t176 = np.exp(z[1] + t33)
+        t177 = np.exp(t133 - z[1])
+        t178 = 6 * t176 + 6 * np.exp(t166 - z[1]) + y * (np.exp(t166 - t36) + 2 * t177)
+        t179 = y * (30 * t175 + 15 * np.exp(t33 + t36) + y * t178)
+        t180 = t168 + y * (t170 + y * (t172 + y * (t174 + t179)))
+        t181 = t115 * t1**2 * (t12 + t1 * (12 * y + 15 * t1)) + t180
+        t182 = 378 * t12 - 1000
+        t183 = 63 * t12 - 750
+        t184 = t13 * t18 * (t182 + t19 * (t183 + 50 * y * t18 * t151))
+        t185 = (
+            _series(t143**2, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 / 14364, 174611 / 6600,
+            -77683 / 276, 3607.5105463980462)
+        )
+        t186 = 2520 * t185
+        t187 = (
+            _series(t143**2, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611 / 330, 854513 /
+            138, -86580.25311355312)
+        )
+        t188 = 2520 * t187
+        t189 = t12 * (1764 * t12 - 1400) + (5040 * t185 + 5040 * t187)
+        t190 = y * t1
+        t191 = 2016 * t12 - 400 + t190 * (567 - 15120 * t13 * t1)
+        t192 = 1008 * t12 - 200
+        t193 = 252 * np.exp(z[0] + t36) - 15120 * t169 + 126 * t176
+        t194 = 600 * t153 + 300 * t155 + y * (100 * t158 + 2520 * t177 + 50 * t157)
+        t195 = y * (50400 * t173 + y * (37800 * t175 + y * t194))
+        t196 = t193 + y * (1134 * np.exp(t14) - 37800 * t171 - t195)
+        t197 = t115 * t183 * t128 + (t186 - 2520 * t167 + t188 + y * t196)
+        t198 = t13 * t182 * t137 + (t13 * (756 * t12 - 2000) * t138 + t197)
+        t199 = t115 * (126 * t12 - 1500) * t127 + (y * t192 * np.exp(t33 - z[1]) + t198)
+        t200 = y * t0 * (t192 + t0 * (567 * y + 126 * t0)) + t199
+        t201 = t122 * (t149 + (t186 + t188)) + (t119 * t189 + (t190 * t191 + t200))
+        t202 = 2520 * t165 * t164 + (2520 * _log_tail(t119, 2) * t181 + (t184 + t201))
+        t203 = 1 / 2520 * (t18 * t117**2) * (t149 + (2520 * t150 * t164 + t202))
+        t11 = np.where(rows3, -(t148 + t203 / (t124 * (t20 * (t21**2)**2))), t11)
+    gradient[1] = t7
+    hessian[1, 1] = t11
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -352,32 +591,27 @@ def predictors_of_constants(*values: Any) -> tuple[Any, ...]:
     return (np.log(_floats(values[0])),)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, r: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, r: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array, *, r: Constant) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y >= 0) & (y < np.inf) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid(*, r: Constant) -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -397,7 +631,6 @@ def start(y: Array, weights: Array | None, *, r: Constant) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, r: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -411,7 +644,7 @@ def _lowest_loss(y: Array, *, r: Constant) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    t0 = y + r
+    t0 = r + y
     lowest = np.where(y == 0, r * np.log(r), t0 * np.log(t0) - y * np.log(y))
     return lowest
 
@@ -423,6 +656,16 @@ def _series(x: Any, *coefficients: float) -> Any:
         total += coefficient
         total *= x
     return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
 def _trigamma(x: Any) -> Any:
@@ -498,3 +741,97 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
     return high - 1 - abs(high) if high < np.inf else 1.0
+
+
+INFO: dict[str, Any] = {
+    "family": "negative_binomial",
+    "link": "log(E[y]) = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "{0, 1, ...}",
+    "constants": ({"name": "r", "keyword": "r", "set": "(0, oo)", "role": "estimated"},),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "gamma(y + r) / (gamma(r) * factorial(y)) * (r/(r + mu))^r * (mu/(r + mu))^y",
+            "description": "A count with mean mu and variance mu + mu^2 / r.",
+            "fixed": [["r", "(0, oo)"]],
+            "name": "negative_binomial",
+            "normalize": False,
+            "params": [["mu", "(0, oo)"]],
+            "support": "{0, 1, ...}",
+        },
+        "density": "(mu/(mu + r))**y*(r/(mu + r))**r*gamma(r + y)/(factorial(y)*gamma(r))",
+        "log_density": (
+            "r*log(r) - r*log(mu + r) + y*log(mu) - y*log(mu + r) - log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)"
+        ),
+        "natural": {
+            "T": ["y"],
+            "a": "-r*log(1 - exp(eta))",
+            "eta": ["log(mu/(mu + r))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, 0)"],
+            "log_b": "-log(gamma(y + 1)) - loggamma(r) + loggamma(r + y)",
+            "params_of_eta": ["r/(-1 + exp(-eta))"],
+        },
+        "param_sets": ["(0, oo)"],
+    },
+    "link": {"mu": "log"},
+    "predictors": ["z"],
+    "inverse_link": {"mu": "exp(z)"},
+    "eta": ["log(exp(z)/(r + exp(z)))"],
+    "estimated": {"r": ["u", "exp(u)"]},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {
+        "eta": [-10000.0, -1.1e-12],
+        "r": [0.01, 1000.0],
+        "u": [-31.0, 31.0],
+        "y": [0.0, 1000.0],
+        "z": [-10000.0, 10000.0],
+    },
+    "errors": {
+        "loss": 1e-10,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "whole loss": 1e-10,
+        "information": 1e-12,
+        "lowest loss": 1e-11,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-12,
+        "a": 1e-12,
+        "joint loss": 1e-11,
+        "joint gradient[0]": 1e-12,
+        "joint gradient[1]": 1e-11,
+        "joint hessian[0, 0]": 1e-12,
+        "joint hessian[1, 0]": 1e-12,
+        "joint hessian[1, 1]": 1e-10,
+    },
+    "failures": {
+        "joint hessian[1, 1]": ["-0.25 < u < 5.7e-13 and z < -5.6 and y < 2", "1e-07 < u < 5.8 and z < -6.5 and y < 2"],
+    },
+    "holes": {
+        "joint hessian[1, 1]": [
+            {"y": [-np.inf, 2.0], "z": [-np.inf, -5.6], "u": [-0.25, 5.7e-13]},
+            {"y": [-np.inf, 2.0], "z": [-np.inf, -6.5], "u": [1e-07, 5.8]},
+        ],
+    },
+}

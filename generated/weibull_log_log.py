@@ -16,8 +16,13 @@ In the linear predictors
     d loss / d z1 = -(y*exp(-z1))**exp(z2)*exp(z2) + exp(z2)
     d loss / d z2 = z1*exp(z2) + (y*exp(-z1))**exp(z2)*exp(z2)*log(y*exp(-z1)) - exp(z2)*log(y) - 1
 
-Not measured: loss, gradient[0], gradient[1], hessian[0, 0], hessian[1, 0], hessian[1, 1], loss constant, mean
-of y, variance of y, parameter scale, parameter shape.
+Accuracy against mpmath: the worst error measured is at most 1e-10, over
+    y in [0.001, 1000]
+    z1 in [-31, 31]
+    z2 in [-31, 31]
+
+No accurate form was found for
+    variance of y: z2 > 6.4 and z1 < 5.7e-13 and y > 0.00054; z2 > 6.8 and z1 > 1e-12 and y > 0.00053
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -32,65 +37,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "weibull",
-    "link": "log(scale) = z1, log(shape) = z2",
-    "predictors": ("scale", "shape"),
-    "parameters": ("scale", "shape"),
-    "support": "(0, oo)",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": False,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "description": "A lifetime that exceeds y with probability exp(-(y/scale)^shape).",
-            "fixed": [],
-            "likelihood": "shape/scale * (y/scale)^(shape - 1) * exp(-(y/scale)^shape)",
-            "name": "weibull",
-            "params": [["scale", "(0, oo)"], ["shape", "(0, oo)"]],
-            "support": "(0, oo)",
-        },
-        "density": "shape*(y/scale)**(shape - 1)*exp(-(y/scale)**shape)/scale",
-        "log_density": "-(y/scale)**shape - (shape - 1)*log(scale) + (shape - 1)*log(y) - log(scale) + log(shape)",
-        "natural": None,
-        "param_sets": ["(0, oo)", "(0, oo)"],
-    },
-    "link": {"scale": "log", "shape": "log"},
-    "predictors": ["z1", "z2"],
-    "inverse_link": {"scale": "exp(z1)", "shape": "exp(z2)"},
-    "eta": None,
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient[0]": None,
-        "gradient[1]": None,
-        "hessian[0, 0]": None,
-        "hessian[1, 0]": None,
-        "hessian[1, 1]": None,
-        "loss constant": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter scale": None,
-        "parameter shape": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -138,9 +84,9 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = np.log(y)
-    t1 = np.exp(z[1])
-    loss = z[0] + t0 - z[1] + z[0] * (t1 - 1) - t0 * t1 + (y * np.exp(-z[0])) ** t1
+    t0 = np.exp(z[1])
+    t1 = np.log(y)
+    loss = z[0] * t0 - z[1] + np.exp(t0 * (t1 - z[0])) - t1 * np.expm1(z[1])
     return loss
 
 
@@ -150,12 +96,14 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.log(y) * t0
-    t2 = y * np.exp(-z[0])
-    t3 = t2 ** t0
-    loss = z[0] - z[1] + z[0] * (t0 - 1) - t1 + t3
-    gradient[0] = t0 - t0 * t3
-    gradient[1] = z[0] * t0 - 1 - t1 + t0 * np.log(t2) * t3
+    t1 = np.log(y)
+    t2 = z[0] - t1
+    t3 = t1 - z[0]
+    t4 = t0 * t3
+    t5 = np.exp(t4)
+    loss = t0 * t2 + (t5 - z[1])
+    gradient[0] = -t0 * np.expm1(t4)
+    gradient[1] = t0 * (t2 + t3 * t5) - 1
     return loss, gradient
 
 
@@ -166,20 +114,19 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.log(y) * t0
-    t2 = y * np.exp(-z[0])
-    t3 = t2 ** t0
-    loss = z[0] - z[1] + z[0] * (t0 - 1) - t1 + t3
-    t4 = t0 - t0 * t3
-    gradient[0] = t4
-    t5 = z[0] * t0
-    t6 = np.log(t2)
-    t7 = t0 * t6 * t3
-    gradient[1] = t5 - 1 - t1 + t7
-    t8 = np.exp(2 * z[1])
-    hessian[0, 0] = t8 * t3
-    hessian[1, 0] = t4 - t8 * t6 * t3
-    hessian[1, 1] = t5 - t1 + t7 + t8 * t6**2 * t3
+    t1 = np.log(y)
+    t2 = z[0] - t1
+    t3 = t1 - z[0]
+    t4 = t0 * t3
+    t5 = np.exp(t4)
+    loss = t0 * t2 + (t5 - z[1])
+    t6 = np.expm1(t4)
+    gradient[0] = -t0 * t6
+    gradient[1] = t0 * (t2 + t3 * t5) - 1
+    hessian[0, 0] = t0**2 * t5
+    t7 = t6 + t4 * t5
+    hessian[1, 0] = -t0 * t7
+    hessian[1, 1] = t4 * t7
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -208,32 +155,27 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     return (parameter1, parameter2)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0]) & np.isfinite(z[1])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf), (-np.inf, np.inf))
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y > 0) & (y < np.inf)
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -248,7 +190,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z[0], -np.inf, np.inf), _inside(z[1], -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -350,3 +291,71 @@ def _search_start(
         if unchanged == len(parameters):
             break
     return best
+
+
+INFO: dict[str, Any] = {
+    "family": "weibull",
+    "link": "log(scale) = z1, log(shape) = z2",
+    "predictors": ("scale", "shape"),
+    "parameters": ("scale", "shape"),
+    "support": "(0, oo)",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": False,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "description": "A lifetime that exceeds y with probability exp(-(y/scale)^shape).",
+            "fixed": [],
+            "likelihood": "shape/scale * (y/scale)^(shape - 1) * exp(-(y/scale)^shape)",
+            "name": "weibull",
+            "params": [["scale", "(0, oo)"], ["shape", "(0, oo)"]],
+            "support": "(0, oo)",
+        },
+        "density": "shape*(y/scale)**(shape - 1)*exp(-(y/scale)**shape)/scale",
+        "log_density": "-(y/scale)**shape - (shape - 1)*log(scale) + (shape - 1)*log(y) - log(scale) + log(shape)",
+        "natural": None,
+        "param_sets": ["(0, oo)", "(0, oo)"],
+    },
+    "link": {"scale": "log", "shape": "log"},
+    "predictors": ["z1", "z2"],
+    "inverse_link": {"scale": "exp(z1)", "shape": "exp(z2)"},
+    "eta": None,
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"y": [0.001, 1000.0], "z1": [-31.0, 31.0], "z2": [-31.0, 31.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient[0]": 1e-12,
+        "gradient[1]": 1e-12,
+        "hessian[0, 0]": 1e-12,
+        "hessian[1, 0]": 1e-12,
+        "hessian[1, 1]": 1e-12,
+        "whole loss": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-10,
+        "parameter scale": 1e-12,
+        "parameter shape": 1e-12,
+    },
+    "failures": {
+        "variance of y": ["z2 > 6.4 and z1 < 5.7e-13 and y > 0.00054", "z2 > 6.8 and z1 > 1e-12 and y > 0.00053"],
+    },
+    "holes": {
+        "variance of y": [
+            {"y": [0.00054, np.inf], "z1": [-np.inf, 5.7e-13], "z2": [6.4, np.inf]},
+            {"y": [0.00053, np.inf], "z1": [1e-12, np.inf], "z2": [6.8, np.inf]},
+        ],
+    },
+}

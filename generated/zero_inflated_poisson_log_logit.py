@@ -19,8 +19,10 @@ In the linear predictors
         1/(1 + exp(-z2)))*exp(-exp(z1)) + 1/(1 + exp(-z2))), Eq(y, 0)), (-exp(-z2)/((1 - 1/(1 + exp(-z2)))*(1 +
         exp(-z2))**2), True))
 
-Not measured: loss, gradient[0], gradient[1], hessian[0, 0], hessian[1, 0], hessian[1, 1], loss constant, mean
-of y, variance of y, parameter lam, parameter p.
+Accuracy against mpmath: the worst error measured is at most 1e-12, over
+    y in [0, 1000]
+    z1 in [-31, 31]
+    z2 in [-31, 31]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -35,70 +37,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "zero_inflated_poisson",
-    "link": "log(lam) = z1, logit(p) = z2",
-    "predictors": ("lam", "p"),
-    "parameters": ("lam", "p"),
-    "support": "{0, 1, ...}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": False,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": False,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "description": "A structural zero with probability p, else a Poisson count with rate lam.",
-            "fixed": [],
-            "likelihood": (
-                "Piecewise((p + (1 - p)*exp(-lam), y == 0), ((1 - p) * lam^y * exp(-lam) / factorial(y), True))"
-            ),
-            "name": "zero_inflated_poisson",
-            "params": [["lam", "(0, oo)"], ["p", "(0, 1)"]],
-            "support": "{0, 1, ...}",
-        },
-        "density": "Piecewise((p + (1 - p)*exp(-lam), Eq(y, 0)), (lam**y*(1 - p)*exp(-lam)/factorial(y), True))",
-        "log_density": (
-            "Piecewise((log(p + (1 - p)*exp(-lam)), Eq(y, 0)), (-lam + y*log(lam) + log(1 - p) - log(gamma(y + 1)), Tru"
-            "e))"
-        ),
-        "natural": None,
-        "param_sets": ["(0, oo)", "(0, 1)"],
-    },
-    "link": {"lam": "log", "p": "logit"},
-    "predictors": ["z1", "z2"],
-    "inverse_link": {"lam": "exp(z1)", "p": "1/(1 + exp(-z2))"},
-    "eta": None,
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient[0]": None,
-        "gradient[1]": None,
-        "hessian[0, 0]": None,
-        "hessian[1, 0]": None,
-        "hessian[1, 1]": None,
-        "loss constant": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter lam": None,
-        "parameter p": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -148,10 +86,8 @@ def row_loss(z: Array, y: Array) -> Array:
     y = np.asarray(y, dtype=float)
     t0 = 1 / (1 + np.exp(-z[1]))
     t1 = np.exp(z[0])
-    t2 = 1 - t0
-    t3 = y * z[0] - t1 - np.log(special.gamma(1 + y)) + np.log(t2)
-    t4 = np.where(y == 0, np.log(t0 + np.exp(-t1) * t2), t3)
-    loss = -t4
+    t2 = special.gammaln(1 + y) - y * z[0] + (t1 + np.log1p(np.exp(z[1])))
+    loss = np.where(y == 0, -np.log(t0 + np.exp(-t1) * (1 - t0)), t2)
     return loss
 
 
@@ -166,14 +102,13 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     t2 = 1 / t1
     t3 = np.exp(z[0])
     t4 = np.exp(-t3)
-    t5 = 1 - t2
-    t6 = t2 + t4 * t5
-    t7 = y * z[0] - t3 - np.log(special.gamma(1 + y)) + np.log(t5)
-    loss = -np.where(rows0, np.log(t6), t7)
-    gradient[0] = -np.where(rows0, -t3 * t4 * t5 / t6, y - t3)
+    t5 = t2 + t4 * (1 - t2)
+    t6 = special.gammaln(1 + y) - y * z[0] + (t3 + np.log1p(np.exp(z[1])))
+    loss = np.where(rows0, -np.log(t5), t6)
+    t7 = t0 * t4
+    gradient[0] = np.where(rows0, t3 * t0 * t4 / (1 + t7), -(y - t3))
     t8 = t1**2
-    t9 = np.where(rows0, (t0 / t8 - t0 * t4 / t8) / t6, -t0 / (t8 * t5))
-    gradient[1] = -t9
+    gradient[1] = np.where(rows0, -(t0 / t8 - t7 / t8) / t5, t2)
     return loss, gradient
 
 
@@ -190,33 +125,28 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t3 = np.exp(z[0])
     t4 = -t3
     t5 = np.exp(t4)
-    t6 = 1 - t2
-    t7 = t2 + t5 * t6
-    t8 = y * z[0] - t3 - np.log(special.gamma(1 + y)) + np.log(t6)
-    loss = -np.where(rows0, np.log(t7), t8)
-    t9 = t3 * t5 * t6
-    t10 = t9 / t7
-    gradient[0] = -np.where(rows0, -t10, y - t3)
+    t6 = t2 + t5 * (1 - t2)
+    t7 = special.gammaln(1 + y) - y * z[0] + (t3 + np.log1p(np.exp(z[1])))
+    loss = np.where(rows0, -np.log(t6), t7)
+    t8 = t3 * t0 * t5
+    t9 = t0 * t5
+    t10 = 1 + t9
+    gradient[0] = np.where(rows0, t8 / t10, -(y - t3))
     t11 = t1**2
     t12 = t0 / t11
-    t13 = t0 * t5 / t11
-    t14 = t12 - t13
-    t15 = t0 / (t11 * t6)
-    gradient[1] = -np.where(rows0, t14 / t7, -t15)
-    t16 = np.exp(2 * z[0])
-    t17 = t6**2
-    t18 = t7**2
-    t19 = t16 * t5 * t6 / t7 - t10 - t16 * np.exp(-2 * t3) * t17 / t18
-    hessian[0, 0] = -np.where(rows0, t19, t4)
-    t20 = np.where(rows0, t9 * t14 / t18 + t3 * t0 * t5 / (t11 * t7), 0)
-    hessian[1, 0] = -t20
-    t21 = t13 - t12
-    t22 = np.exp(-2 * z[1])
-    t23 = 2 * t22
-    t24 = t1 * t11
-    t25 = t14 * t21 / t18 + (t21 - t23 * t5 / t24 + t23 / t24) / t7
-    t26 = np.where(rows0, t25, t15 - t23 / (t24 * t6) - t22 / (t11**2 * t17))
-    hessian[1, 1] = -t26
+    gradient[1] = np.where(rows0, -(t12 - t9 / t11) / t6, t2)
+    t13 = t10**2
+    hessian[1, 0] = np.where(rows0, -t8 / t13, 0.0)
+    t14 = t0 * np.expm1(t4) * np.expm1(-(2 * z[1] + t3)) / (t11 * t13)
+    hessian[1, 1] = np.where(rows0, t14, t12)
+    t16 = -z[0]
+    t17 = np.expm1(t16)
+    t15 = t3**2 * t0 * t5 * (t17 + t0 * np.exp(t16) * t5) / t13
+    rows1 = z[0] > 16
+    if rows1.any():
+        t18 = np.exp(2 * z[0] - z[1] - t3) * (t17 + np.exp(-(z[0] + z[1] + t3)))
+        t15 = np.where(rows1, t18 / (1 + np.exp(-(z[1] + t3)))**2, t15)
+    hessian[0, 0] = np.where(rows0, t15, -t4)
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -224,16 +154,17 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 @np.errstate(all="ignore")
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
-    mean = np.exp(z[0]) * (1 - 1 / (1 + np.exp(-z[1])))
+    t0 = np.exp(-z[1])
+    mean = np.exp(z[0]) * t0 / (1 + t0)
     return mean
 
 
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
-    t0 = np.exp(z[0])
-    t1 = 1 + np.exp(-z[1])
-    variance = t0 * (1 - 1 / t1) * (1 + t0 / t1)
+    t0 = np.exp(-z[1])
+    t1 = 1 + t0
+    variance = np.exp(z[0])**2 * t0 * (1 + np.exp(-z[0]) * t1) / t1**2
     return variance
 
 
@@ -245,32 +176,27 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     return (parameter1, parameter2)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0]) & np.isfinite(z[1])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf), (-np.inf, np.inf))
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y >= 0) & (y < np.inf) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (0, np.inf, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -285,7 +211,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z[0], -np.inf, np.inf), _inside(z[1], -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -390,3 +315,69 @@ def _search_start(
         if unchanged == len(parameters):
             break
     return best
+
+
+INFO: dict[str, Any] = {
+    "family": "zero_inflated_poisson",
+    "link": "log(lam) = z1, logit(p) = z2",
+    "predictors": ("lam", "p"),
+    "parameters": ("lam", "p"),
+    "support": "{0, 1, ...}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": False,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": False,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "description": "A structural zero with probability p, else a Poisson count with rate lam.",
+            "fixed": [],
+            "likelihood": (
+                "Piecewise((p + (1 - p)*exp(-lam), y == 0), ((1 - p) * lam^y * exp(-lam) / factorial(y), True))"
+            ),
+            "name": "zero_inflated_poisson",
+            "params": [["lam", "(0, oo)"], ["p", "(0, 1)"]],
+            "support": "{0, 1, ...}",
+        },
+        "density": "Piecewise((p + (1 - p)*exp(-lam), Eq(y, 0)), (lam**y*(1 - p)*exp(-lam)/factorial(y), True))",
+        "log_density": (
+            "Piecewise((log(p + (1 - p)*exp(-lam)), Eq(y, 0)), (-lam + y*log(lam) + log(1 - p) - log(gamma(y + 1)), Tru"
+            "e))"
+        ),
+        "natural": None,
+        "param_sets": ["(0, oo)", "(0, 1)"],
+    },
+    "link": {"lam": "log", "p": "logit"},
+    "predictors": ["z1", "z2"],
+    "inverse_link": {"lam": "exp(z1)", "p": "1/(1 + exp(-z2))"},
+    "eta": None,
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"y": [0.0, 1000.0], "z1": [-31.0, 31.0], "z2": [-31.0, 31.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient[0]": 1e-12,
+        "gradient[1]": 1e-12,
+        "hessian[0, 0]": 1e-12,
+        "hessian[1, 0]": 1e-12,
+        "hessian[1, 1]": 1e-12,
+        "whole loss": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter lam": 1e-12,
+        "parameter p": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

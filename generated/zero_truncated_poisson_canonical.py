@@ -18,12 +18,14 @@ In the linear predictors
     loss, less its terms that are free of z = -y*z + log(exp(exp(z)) - 1)
     d loss / d z = -y + exp(z)*exp(exp(z))/(exp(exp(z)) - 1)
 
-Not measured: loss, gradient, hessian, loss constant, information, information slope, mean of y, variance of y,
-parameter lam, mean, variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    y in [1, 1001]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -34,76 +36,6 @@ from scipy import special
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "zero_truncated_poisson",
-    "link": "log(lam) = z",
-    "predictors": ("lam",),
-    "parameters": ("lam",),
-    "support": "{1, 2, ...}",
-    "constants": (),
-    "has_density": True,
-    "has_dispersion": False,
-    "canonical": True,
-    "response": "discrete",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": True,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "density": "lam^y / ((exp(lam) - 1) * factorial(y))",
-            "description": "A Poisson count with rate lam, given that it is not 0.",
-            "fixed": [],
-            "name": "zero_truncated_poisson",
-            "normalize": False,
-            "params": [["lam", "(0, oo)"]],
-            "support": "{1, 2, ...}",
-        },
-        "density": "lam**y/((exp(lam) - 1)*factorial(y))",
-        "log_density": "y*log(lam) - log(exp(lam) - 1) - log(gamma(y + 1))",
-        "natural": {
-            "T": ["y"],
-            "a": "log(exp(exp(eta)) - 1)",
-            "eta": ["log(lam)"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": ["(-oo, oo)"],
-            "log_b": "-log(gamma(y + 1))",
-            "params_of_eta": ["exp(eta)"],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": "canonical",
-    "predictors": ["z"],
-    "inverse_link": {"lam": "exp(z)"},
-    "eta": ["z"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "loss constant": None,
-        "information": None,
-        "information slope": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter lam": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -151,7 +83,11 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
-    value = np.log(np.exp(np.exp(eta)) - 1)
+    t0 = np.exp(eta)
+    value = t0 + np.log(-np.expm1(-t0))
+    rows0 = eta < -32
+    if rows0.any():
+        value = np.where(rows0, eta + np.log(_exp_tail(t0, 1)), value)
     return value
 
 
@@ -160,8 +96,10 @@ def mean(eta: Any) -> Array:
     """E[T], the derivative of a."""
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = np.exp(t0)
-    mean = t0 * t1 / (t1 - 1)
+    mean = -t0 / np.expm1(-t0)
+    rows0 = eta < -32
+    if rows0.any():
+        mean = np.where(rows0, np.exp(t0) / _exp_tail(t0, 1), mean)
     return mean
 
 
@@ -170,10 +108,16 @@ def variance(eta: Any) -> Array:
     """Cov[T], the second derivative of a."""
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = np.exp(t0)
-    t2 = np.exp(2 * eta)
-    t3 = t1 - 1
-    variance = t1 * t2 / t3 + t0 * t1 / t3 - t2 * np.exp(2 * t0) / t3**2
+    t1 = np.expm1(t0)
+    variance = t0 * np.exp(t0) * (t1 - t0) / t1**2
+    rows0 = eta > 4
+    if rows0.any():
+        t2 = -t0
+        t3 = t0 * (np.exp(t2) + np.expm1(eta - t0)) / np.expm1(t2)**2
+        variance = np.where(rows0, -t3, variance)
+    rows1 = t0 < 1e-05
+    if rows1.any():
+        variance = np.where(rows1, _exp_tail(t0, 2) * np.exp(eta + t0) / _exp_tail(t0, 1)**2, variance)
     return variance
 
 
@@ -181,7 +125,12 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    loss = np.log(special.gamma(1 + y)) - y * z[0] + np.log(np.exp(np.exp(z[0])) - 1)
+    t0 = special.gammaln(1 + y) - y * z[0]
+    t1 = np.exp(z[0])
+    loss = t0 + (t1 + np.log(-np.expm1(-t1)))
+    rows0 = z[0] < -32
+    if rows0.any():
+        loss = np.where(rows0, t0 + (z[0] + np.log(_exp_tail(t1, 1))), loss)
     return loss
 
 
@@ -190,10 +139,15 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = np.exp(t0)
-    t2 = t1 - 1
-    loss = np.log(t2) - y * z[0]
-    gradient = t0 * t1 / t2 - y
+    t1 = np.expm1(-t0)
+    t2 = y * z[0]
+    loss = t0 + np.log(-t1) - t2
+    gradient = -(y + t0 / t1)
+    rows0 = z[0] < -32
+    if rows0.any():
+        t3 = _exp_tail(t0, 1)
+        loss = np.where(rows0, z[0] + np.log(t3) - t2, loss)
+        gradient = np.where(rows0, np.exp(t0) / t3 - y, gradient)
     return loss, gradient[None]
 
 
@@ -202,13 +156,25 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[0])
-    t1 = np.exp(t0)
-    t2 = t1 - 1
-    loss = np.log(t2) - y * z[0]
-    t3 = t0 * t1 / t2
-    gradient = t3 - y
-    t4 = np.exp(2 * z[0])
-    hessian = t1 * t4 / t2 + t3 - t4 * np.exp(2 * t0) / t2**2
+    t1 = -t0
+    t2 = np.expm1(t1)
+    t3 = y * z[0]
+    loss = t0 + np.log(-t2) - t3
+    gradient = -(y + t0 / t2)
+    t4 = np.exp(t0)
+    t5 = np.expm1(t0)
+    hessian = t0 * t4 * (t5 - t0) / t5**2
+    rows0 = z[0] < -32
+    if rows0.any():
+        t6 = _exp_tail(t0, 1)
+        loss = np.where(rows0, z[0] + np.log(t6) - t3, loss)
+        gradient = np.where(rows0, t4 / t6 - y, gradient)
+    rows1 = z[0] > 4
+    if rows1.any():
+        hessian = np.where(rows1, -t0 * (np.exp(t1) + np.expm1(z[0] - t0)) / t2**2, hessian)
+    rows2 = t0 < 1e-05
+    if rows2.any():
+        hessian = np.where(rows2, _exp_tail(t0, 2) * np.exp(z[0] + t0) / _exp_tail(t0, 1)**2, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -216,10 +182,16 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     t0 = np.exp(z[0])
-    t1 = np.exp(t0)
-    t2 = np.exp(2 * z[0])
-    t3 = t1 - 1
-    information = t1 * t2 / t3 + t0 * t1 / t3 - t2 * np.exp(2 * t0) / t3**2
+    t1 = np.expm1(t0)
+    information = t0 * np.exp(t0) * (t1 - t0) / t1**2
+    rows0 = z[0] > 4
+    if rows0.any():
+        t2 = -t0
+        t3 = t0 * (np.exp(t2) + np.expm1(z[0] - t0)) / np.expm1(t2)**2
+        information = np.where(rows0, -t3, information)
+    rows1 = t0 < 1e-05
+    if rows1.any():
+        information = np.where(rows1, _exp_tail(t0, 2) * np.exp(z[0] + t0) / _exp_tail(t0, 1)**2, information)
     return information[None, None]
 
 
@@ -227,14 +199,26 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = np.exp(t0)
-    t2 = t1 - 1
-    t3 = np.exp(3 * z[0])
-    t4 = np.exp(2 * z[0])
-    t5 = np.exp(2 * t0)
-    t6 = t2**2
-    t7 = t0 * t1 / t2 + t1 * t3 / t2 + 3 * t1 * t4 / t2 - 3 * t4 * t5 / t6
-    slope = t7 - 3 * t3 * t5 / t6 + 2 * t3 * np.exp(3 * t0) / (t2 * t6)
+    t1 = -t0
+    t2 = np.exp(t1)
+    t3 = t2 - 2
+    t4 = t0 * (1 + t2 * (t3 + t0 * (t0 - 3 + (3 + t0) * t2)))
+    t5 = np.expm1(t1)
+    t6 = t5 * t5**2
+    slope = -t4 / t6
+    rows0 = z[0] < -3
+    if rows0.any():
+        t7 = _exp_tail(t0, 2)
+        t8 = np.exp(z[0] + t0) * (1 + t7 * (np.expm1(z[0]) + t0 * t7))
+        t9 = _exp_tail(t0, 1)
+        slope = np.where(rows0, t8 / (t9 * t9**2), slope)
+    rows1 = z[0] > 32
+    if rows1.any():
+        t10 = 2 * z[0]
+        t11 = 2 * t0
+        t12 = 1 + np.exp(t10 - t0) - 3 * np.exp(z[0] - t0) + np.exp(t10 - t11)
+        t13 = t0 * (t2 * t3 + (t12 + 3 * np.exp(z[0] - t11))) / t6
+        slope = np.where(rows1, -t13, slope)
     return slope
 
 
@@ -249,8 +233,10 @@ def row_deviance(z: Array, y: Array) -> Array:
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
     t0 = np.exp(z[0])
-    t1 = np.exp(t0)
-    mean = t0 * t1 / (t1 - 1)
+    mean = -t0 / np.expm1(-t0)
+    rows0 = z[0] < -32
+    if rows0.any():
+        mean = np.where(rows0, np.exp(t0) / _exp_tail(t0, 1), mean)
     return mean
 
 
@@ -258,10 +244,16 @@ def row_mean(z: Array) -> Array:
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
     t0 = np.exp(z[0])
-    t1 = np.exp(t0)
-    t2 = np.exp(2 * z[0])
-    t3 = t1 - 1
-    variance = t1 * t2 / t3 + t0 * t1 / t3 - t2 * np.exp(2 * t0) / t3**2
+    t1 = np.expm1(t0)
+    variance = t0 * np.exp(t0) * (t1 - t0) / t1**2
+    rows0 = z[0] > 4
+    if rows0.any():
+        t2 = -t0
+        t3 = t0 * (np.exp(t2) + np.expm1(z[0] - t0)) / np.expm1(t2)**2
+        variance = np.where(rows0, -t3, variance)
+    rows1 = t0 < 1e-05
+    if rows1.any():
+        variance = np.where(rows1, _exp_tail(t0, 2) * np.exp(z[0] + t0) / _exp_tail(t0, 1)**2, variance)
     return variance
 
 
@@ -272,32 +264,27 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
 
 
-@np.errstate(all="ignore")
 def in_support(y: Array) -> Mask:
     """Which rows' responses are possible."""
     y = np.asarray(y, dtype=float)
     return (y >= 1) & (y < np.inf) & (y == np.floor(y))
 
 
-@np.errstate(all="ignore")
 def support_grid() -> tuple[Any, Any, float]:
     """The support's ends, and its step; 0 if it is continuous."""
     return (1, np.inf, 1.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     return {}
@@ -313,7 +300,6 @@ def start(y: Array, weights: Array | None) -> Array:
     return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -329,6 +315,25 @@ def _lowest_loss(y: Array) -> Array:
     statistic = y
     eta = _match_mean(mean, variance, statistic, (-np.inf, np.inf))
     return log_partition(eta) - eta * statistic
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _exp_tail(x: Any, order: int) -> Any:
+    """(exp(x) less its first `order` Taylor terms) / x**order."""
+    far = np.expm1(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (far - 1 / math.factorial(k)) / x
+    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -427,3 +432,76 @@ def _match_mean(
         if not len(rows):
             break
     return eta[places]
+
+
+INFO: dict[str, Any] = {
+    "family": "zero_truncated_poisson",
+    "link": "log(lam) = z",
+    "predictors": ("lam",),
+    "parameters": ("lam",),
+    "support": "{1, 2, ...}",
+    "constants": (),
+    "has_density": True,
+    "has_dispersion": False,
+    "canonical": True,
+    "response": "discrete",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": True,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "density": "lam^y / ((exp(lam) - 1) * factorial(y))",
+            "description": "A Poisson count with rate lam, given that it is not 0.",
+            "fixed": [],
+            "name": "zero_truncated_poisson",
+            "normalize": False,
+            "params": [["lam", "(0, oo)"]],
+            "support": "{1, 2, ...}",
+        },
+        "density": "lam**y/((exp(lam) - 1)*factorial(y))",
+        "log_density": "y*log(lam) - log(exp(lam) - 1) - log(gamma(y + 1))",
+        "natural": {
+            "T": ["y"],
+            "a": "log(exp(exp(eta)) - 1)",
+            "eta": ["log(lam)"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": ["(-oo, oo)"],
+            "log_b": "-log(gamma(y + 1))",
+            "params_of_eta": ["exp(eta)"],
+        },
+        "param_sets": ["(0, oo)"],
+    },
+    "link": "canonical",
+    "predictors": ["z"],
+    "inverse_link": {"lam": "exp(z)"},
+    "eta": ["z"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"y": [1.0, 1001.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-11,
+        "gradient": 1e-12,
+        "hessian": 1e-11,
+        "whole loss": 1e-11,
+        "information": 1e-11,
+        "statistic": 1e-12,
+        "information slope": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-11,
+        "parameter lam": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-11,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import sympy as sp
 
+from symglm.codegen import stable
+from symglm.errors import SymglmError
 from symglm.symbolic import points
 from symglm.symbolic.bounded import attempt
 from symglm.symbolic.form import ValueSet
@@ -34,6 +36,16 @@ def solved(expression: sp.Expr, value: sp.Symbol, unknown: sp.Symbol, sets: Sets
 def at_ends(expression: sp.Expr, x: sp.Symbol, values: ValueSet) -> list[sp.Expr | None]:
     """The limits at the low and the high end of an interval, where they are found."""
     return [limit(expression, x, values.low, "+"), limit(expression, x, values.high, "-")]
+
+
+def has_code(*expressions: sp.Expr) -> bool:
+    """Whether NumPy and SciPy have all the functions in some expressions."""
+    try:
+        for expression in expressions:
+            stable.inline(expression, dict.fromkeys(expression.free_symbols, "x"))
+    except SymglmError:
+        return False
+    return True
 
 
 def by_case(change: Callable[[sp.Expr], sp.Expr], expression: sp.Expr, constants: set[sp.Symbol]) -> sp.Expr:

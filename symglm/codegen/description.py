@@ -102,13 +102,22 @@ def finished(family: Family, writer: Writer, facts: Facts) -> str:
 
 def _accuracy(sheets: Sequence[Sheet]) -> dict[str, Any]:
     results = [sheet.measured for sheet in sheets if sheet.measured is not None]
-    ranges = {str(symbol): text for result in results[::-1] for symbol, text in result.ranges.items()}
+    limits = {_plain(symbol): list(ends) for result in results[::-1] for symbol, ends in result.limits.items()}
     quantities = {name: stable for result in results for name, stable in result.quantities.items()}
+    failed = {name: stable for name, stable in quantities.items() if stable.failures}
     return {
-        "ranges": dict(sorted(ranges.items())),
+        "limits": dict(sorted(limits.items())),
         "errors": {name: stable.error for name, stable in quantities.items()},
-        "failures": {name: list(stable.failures) for name, stable in quantities.items() if stable.failures},
+        "failures": {name: list(stable.failures) for name, stable in failed.items()},
+        "holes": {
+            name: [{_plain(symbol): list(ends) for symbol, ends in box.items()} for box in stable.holes]
+            for name, stable in failed.items()
+        },
     }
+
+
+def _plain(symbol: sp.Symbol) -> str:
+    return symbol.name.strip("()")
 
 
 def _head(family: Family, info: Mapping[str, Any], facts: Facts, accuracy: Mapping[str, Any]) -> list[str]:
@@ -133,7 +142,7 @@ def _head(family: Family, info: Mapping[str, Any], facts: Facts, accuracy: Mappi
     lines += [line for note in facts.notes for line in ("", note)]
     if errors := [error for error in accuracy["errors"].values() if error is not None]:
         lines += ["", f"Accuracy against mpmath: the worst error measured is at most {max(errors):.0e}, over"]
-        lines += [f"    {name} in {text}" for name, text in accuracy["ranges"].items()]
+        lines += [f"    {name} in [{low:g}, {high:g}]" for name, (low, high) in accuracy["limits"].items()]
     if unmeasured := [name for name, error in accuracy["errors"].items() if error is None]:
         lines += ["", f"Not measured: {', '.join(unmeasured)}."]
     if accuracy["failures"]:

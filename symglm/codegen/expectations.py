@@ -36,8 +36,14 @@ class Expectations:
         self.fixed: Sets = form.density.fixed
         self.sets: Sets = {**self.fixed, **self.params}
         self.points = points.sample(self.sets, 6)
-        # Whether a(eta) is only known as a sum or an integral.
-        self.numeric = form.natural is not None and form.natural.a.has(sp.Sum, sp.Integral)
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether a(eta) has to be summed or integrated: it has no closed form, or one that SciPy cannot compute."""
+        if (natural := self.natural) is None or natural.log_b is None:
+            return False
+        a = natural.a
+        return a.has(sp.Sum, sp.Integral) or not analysis.has_code(a, *(a.diff(eta) for eta in natural.eta_symbols))
 
     @property
     def closed(self) -> Natural | None:
@@ -132,7 +138,7 @@ class Expectations:
             exponent = sum(eta * statistic for eta, statistic in zip(self.natural.eta, self.natural.T, strict=True))
             density = exponential(self.natural.log_b + exponent) * exponential(-self.in_parameters(self.natural.a))
         total = conditional_form(self.y**power * density, self.y, self.support, self.sets)
-        if total is None:
+        if total is None or not analysis.has_code(total.value):
             return None
         return Moment(total.value if total.value.is_infinite else self._plainest(total.value), total.condition)
 

@@ -41,6 +41,11 @@ def sums_over_rows(writer: Writer, count: int | None, response: list[str], total
     writer.define("predict", [predictors, *checks, inside, *means, "return rows" if count else "return rows.T"])
 
 
+def twice(gap: str) -> list[str]:
+    """Statements that return a deviance, from the loss above its lowest."""
+    return ["# Only rounding can make it negative.", f"return np.maximum(2 * ({gap}), 0.0)"]
+
+
 def membership(writer: Writer, value: str, values: ValueSet, names: Names | None = None) -> str:
     """A test of whether `value` lies in a set, which is False for NaN."""
 

@@ -83,19 +83,14 @@ class ScalarModule:
             gradient = [model.at_z((parameter - family.y) / family.density.variance) * mean.diff(z)]
             gradient = [mean - family.y] if model.canonical else gradient
             self.hessian = [[gradient[0].diff(z)]]
-        varying = rows.scalar("loss", self.loss.varying)
-        orders = varying, rows.vector("gradient", gradient), rows.matrix("hessian", self.hessian)
+        value = rows.scalar("loss", self.loss.varying)
+        orders = value, rows.vector("gradient", gradient), rows.matrix("hessian", self.hessian)
         self._returns("row_first_order", *orders[:2])
         self._returns("row_second_order", *orders)
         if family.density.expression is None:
             self.writer.define("row_loss", [f"return row_deviance(z, y, {FIXED}) / 2"])
         else:
-            free = rows.scalar("loss constant", self.loss.free)
-            self.later.append(
-                lambda: self.writer.define(
-                    "row_loss", [*rows.compute({"loss": rows.value(varying) + rows.value(free)}), "return loss"]
-                )
-            )
+            self._returns("row_loss", rows.scalar("whole loss", self.loss.whole, variable="loss"))
         if family.natural is None:
             return
         information = self._information()
@@ -136,12 +131,14 @@ class ScalarModule:
         else:
             # The numeric functions keep log b in their loss.
             excess = -natural.log_b if self.family.numeric else offset(model, self.loss)
-            lines = rows.compute({"statistic": natural.T[0], **({"excess": excess} if excess != 0 else {})})
-            least_text = f"log_partition(eta, {FIXED}) - eta * statistic" + " + excess" * (excess != 0)
-            matched = guards.matched_eta(model, self.writer, "statistic")
-            self.writer.define("_lowest_loss", [*lines, f"eta = {matched}", f"return {least_text}"])
+            parts = [rows.scalar("statistic", natural.T[0]), *([rows.scalar("excess", excess)] if excess != 0 else [])]
+            ending = [
+                f"eta = {guards.matched_eta(model, self.writer, 'statistic')}",
+                f"return log_partition(eta, {FIXED}) - eta * statistic" + " + excess" * (excess != 0),
+            ]
+            self.later.append(lambda: self.writer.define("_lowest_loss", [*rows.lines(parts)[0], *ending]))
         gap = f"row_first_order(z, y, {FIXED})[0] - _lowest_loss(y, {FIXED})"
-        self.writer.define("row_deviance", ["# Only rounding can make it negative.", f"return np.maximum(2 * ({gap}), 0.0)"])
+        self.writer.define("row_deviance", public.twice(gap))
 
     def _response_moments(self) -> None:
         model, family = self.model, self.family

@@ -11,11 +11,9 @@ from typing import Any
 WIDTH = 120
 INDENT = "    "
 
-# What a module must say before it can use each name, in the order of its head.
-_IMPORTS = {
-    "Callable": "from collections.abc import Callable",
-    "Any": "from typing import Any",
-}
+_STANDARD_IMPORTS = ("import math", "from collections.abc import Callable", "from typing import Any")
+# Calls that never raise a floating-point warning.
+_QUIET = {"all", "array", "asarray", "concatenate", "eye", "floor", "isfinite", "items", "len", "ones", "_floats"}
 _ALIASES = ("Array = NDArray[np.float64]", "Mask = NDArray[np.bool_]", "Constant = float | Array")
 
 
@@ -41,7 +39,7 @@ def literal(value: Any, indent: str = "", used: int = 0) -> str:
     elif isinstance(value, list | tuple):
         items, brackets = [literal(item, inner) for item in value], "[]" if isinstance(value, list) else "()"
     else:
-        return repr(value)
+        return repr(value).replace("inf", "np.inf")
     flat = brackets[0] + ", ".join(items) + "," * (brackets == "()" and len(items) == 1) + brackets[1]
     if "\n" not in flat and len(indent) + used + len(flat) < WIDTH:
         return flat
@@ -103,18 +101,29 @@ def names_in(code: str) -> set[str]:
     }
 
 
+def may_warn(code: str) -> bool:
+    """Whether some code does arithmetic, or calls what may."""
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.BitAnd | ast.BitOr):
+            return True
+        if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] not in _QUIET:
+            return True
+    return False
+
+
 def assemble(head: str, constants: list[str], functions: list[str], imports: list[str], routines: list[str]) -> str:
-    """The whole module: its functions, then the routines that they call, directly or not."""
+    """The whole module: its functions, the routines that they call, directly or not, and what it says of itself."""
     wanted = names_in("\n".join(functions))
     available, borrowed = _routines(), set[str]()
     while missing := (wanted & available.keys()) - borrowed:
         borrowed |= missing
         wanted = wanted.union(*(available[name][1] for name in missing))
     copied = [text for name, (text, _) in available.items() if name in borrowed]
-    standard = [line for name, line in _IMPORTS.items() if name in wanted or name == "Any"]
-    third_party = ["import numpy as np", "from numpy.typing import ArrayLike, NDArray", *imports]
-    top = "\n\n".join([head, "\n".join(standard), "\n".join(third_party), "\n".join(_ALIASES), *constants])
-    return "\n\n\n".join([top, *functions, *(routine.strip("\n") for routine in routines), *copied]) + "\n"
+    standard = [line for line in _STANDARD_IMPORTS if line in imports or line.split()[-1] in {*wanted, "Any"}]
+    third_party = ["import numpy as np", "from numpy.typing import ArrayLike, NDArray"]
+    third_party += [line for line in imports if line not in standard]
+    top = "\n\n".join([head, "\n".join(standard), "\n".join(third_party), "\n".join(_ALIASES)])
+    return "\n\n\n".join([top, *functions, *routines, *copied, "\n\n".join(constants)]) + "\n"
 
 
 @cache

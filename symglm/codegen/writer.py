@@ -38,8 +38,6 @@ class Writer:
 
     def text(self, expression: sp.Basic, names: Names | None = None) -> str:
         """A value or a condition as one Python expression."""
-        if expression in (sp.true, sp.false):
-            return str(bool(expression))
         code = stable.inline(expression, {**self.names, **(names or {})})
         self._needs |= code.needs
         return code.lines[0]
@@ -115,7 +113,8 @@ class Writer:
         lines = [source.folded(source.INDENT + line) for line in (*opening, *map(filled, function.body))]
         header = source.signature(function.name, [filled(parameter) for parameter in parameters], function.returns)
         summary = source.docstring(function.summary.splitlines(), source.INDENT)
-        return "\n".join(['@np.errstate(all="ignore")', header, summary, *lines])
+        text = "\n".join([header, summary, *lines])
+        return '@np.errstate(all="ignore")\n' * source.may_warn(text) + text
 
 
 def _keywords(constants: Sequence[sp.Symbol]) -> dict[sp.Symbol, str]:

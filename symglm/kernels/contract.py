@@ -46,7 +46,7 @@ class Module(Protocol):
 
     INFO: Info
     RECORD: dict[str, Any]  # JSON: the definition, its derived form and the link; enough to generate this module again
-    ACCURACY: dict[str, Any]  # JSON: the ranges measured and, by quantity, the worst error and where none was accurate
+    ACCURACY: dict[str, Any]  # "limits" measured by variable; by quantity, "errors", and "holes" (in words, "failures")
 
     def row_loss(self, z: Array, y: Array, /, **fixed: Constant) -> Array:
         """The negative log density, (n,); half the unit deviance without b(y)."""
