@@ -45,13 +45,13 @@ def touches_edge(design: Design, terms: FamilyTerms, theta: Array) -> bool:
     """Whether some row is at the edge, to rounding, with nothing in its own loss to hold it back."""
     nearest, total = design.sum(partial(_nearest, terms, theta))
     margin, _, bend = min(nearest)
-    return not margin or (margin < 1e-7 * total / design.n_obs and margin**2 * bend < 1e-12 and total < np.inf)
+    return not margin or (margin < 1e-6 * total / design.n_obs and margin**2 * bend < 1e-11 and total < np.inf)
 
 
 def on_boundary(design: Design, terms: FamilyTerms, theta: Array) -> ConvergenceError:
     _, row, _ = min(design.sum(partial(_nearest, terms, theta))[0])
     return ConvergenceError(
-        f"The optimum is on the boundary: under the link {terms.kernel.info['link']}, the best fit puts row {row} at the "
-        "edge of the values that the family allows, where standard errors mean nothing. Use the default link "
+        f"The optimum is on the boundary: under the link {terms.kernel.info['link']}, the best fit puts row {row} at "
+        "the edge of the values that the family allows, where standard errors mean nothing. Use the default link "
         "(link=None), which has no such edge, or fewer columns."
     )

@@ -49,8 +49,8 @@ def not_converged(outcome: Outcome, layout: Layout, solver: str) -> ConvergenceE
         "Raise max_iter, or use solver='newton'."
         if solver != "newton"
         else (
-            "The likelihood may have no maximum for these data: try fewer columns, another link, a penalty (alpha > 0) or a "
-            "higher max_iter."
+            "The likelihood may have no maximum for these data: try fewer columns, another link, a penalty "
+            "(alpha > 0) or a higher max_iter."
         )
     )
     return ConvergenceError(

@@ -37,12 +37,14 @@ class Outcome:
 
 
 class _Progress:
-    """Judges each proposed step. Every measure is unchanged by the units of the columns, the response and the weights."""
+    """Judges each proposed step, by measures that ignore the units of the columns, the response and the weights."""
 
-    def __init__(self, rules: Rules, convex: bool) -> None:
-        self._rules, self._convex = rules, convex
+    def __init__(self, rules: Rules, objective: Objective) -> None:
+        self._rules = rules
+        # Whether a convex loss has a finite optimum is for the separation test to say.
+        self._flat = 0.0 if objective.terms.convex else max(1e-3, 1e-7 * objective.design.n_obs)
         self._previous = inf
-        self._stalls = 0
+        self._stalls = self._drifts = 0
         self._first: Array | None = None
         self._yardstick: Array | None = None  # the Hessian's diagonal when the loss last fell appreciably
 
@@ -67,13 +69,13 @@ class _Progress:
             return "converged"
         if stride <= 1e-28 * size:
             return "rounding"
-        if stalled and (decrement < 1e-6 * unit or stride <= 1e-20 * size):
+        if stalled and not moving and (decrement < 1e-6 * unit or stride <= 1e-20 * size):
             self._stalls += 1
-            if self._stalls >= 4 and not moving:
-                return "rounding"
-            if self._stalls >= 4 and not self._convex:
-                return "drifting"
-        return None
+        # Far out on a plateau the loss is mostly rounding error, so a drift has to be called before that.
+        self._drifts = self._drifts + 1 if stalled and stride > 100 * decrement and decrement < self._flat * unit else 0
+        if self._drifts >= 4:
+            return "drifting"
+        return "rounding" if self._stalls >= 4 else None
 
     def flattened(self, step: Step) -> bool:
         """Whether some combination of coefficients has lost nearly all of its curvature."""
@@ -81,7 +83,7 @@ class _Progress:
 
 
 def descend(objective: Objective, point: Point, direction: Direction, rules: Rules) -> Outcome:
-    progress = _Progress(rules, objective.terms.convex)
+    progress = _Progress(rules, objective)
     values = [point.value]
     blocked, longest = 0, rules.longest
     for _ in range(2 * rules.max_iter + 2):  # not every round moves

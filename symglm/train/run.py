@@ -101,7 +101,8 @@ class Run:
                 raise IllConditioned
         raise ConvergenceError(
             f"No coefficients were found that give every row a valid, finite fit under the link "
-            f"{self._terms.kernel.info['link']}. Add an intercept, check the offset, or use the default link (link=None)."
+            f"{self._terms.kernel.info['link']}. Add an intercept, check the offset, or use the default link "
+            "(link=None)."
         )
 
     def _first(self, theta: Array, steer: bool) -> tuple[Point, Direction] | None:
@@ -111,7 +112,8 @@ class Run:
             return (point, self._direction()) if point.value < inf else None
         if not self._terms.convex:
             row = in_memory(objective.design).whole.take(slice(1))
-            self._rules.longest = self._terms.longest_steps(row.predictors(theta)[:, 0], row)
+            # A long step could land on a plateau, far past the optimum.
+            self._rules.longest = np.where(self._terms.logarithmic(row.predictors(theta)[:, 0], row), 2, inf)
         if steer and (first := steered(objective, theta, self._rules.longest)):
             return first
         direction = self._direction()

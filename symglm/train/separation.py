@@ -136,11 +136,12 @@ def _message(layout: Layout, kernel: Kernel, unknowns: _Unknowns, culprits: Mask
     firth = ", use firth=True" if kernel.has("row_information_slope") else ""
     if not columns.any():
         return (
-            f"No finite estimate exists: {layout.response} is at the same edge of its support in every row, so the fit "
-            f"keeps improving as {listed} runs to infinity. Check the response{firth} or collect rows with other values."
+            f"No finite estimate exists: {layout.response} is at the same edge of its support in every row, so the "
+            f"fit keeps improving as {listed} runs to infinity. Check the response{firth} or add rows with other "
+            "values."
         )
     return (
-        f"No finite estimate exists: {layout.response} is separated by {listed}. There the response is always at an edge "
-        "of its support (all zeros, say, or one class), so the fit keeps improving as coefficients run to infinity. "
-        f"Remove such columns, merge such levels with others{firth} or add a penalty (alpha > 0)."
+        f"No finite estimate exists: {layout.response} is separated by {listed}. There the response is always at an "
+        "edge of its support (all zeros, say, or one class), so the fit keeps improving as coefficients run to "
+        f"infinity. Remove such columns, merge such levels with others{firth} or add a penalty (alpha > 0)."
     )

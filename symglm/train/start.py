@@ -64,17 +64,31 @@ def _search(block: Block, terms: FamilyTerms, z: Array, unfitted: range) -> Arra
     """Try, for one predictor at a time, the sorts of value that a location, a scale or a shape might take."""
     assert block.y is not None
     places = np.quantile(block.y.astype(float), [0.1, 0.25, 0.5, 0.75, 0.9])
-    sizes = np.abs([*places[1:4], block.y.mean(), block.y.std(), (places[3] - places[1]) / 2])
+    sizes = np.abs([places[2], block.y.std(), (places[3] - places[1]) / 2])
     sizes = sizes[sizes > 0]
-    positive = np.concatenate([[0, 0.1, 0.5, 1, 2, 3], sizes[-3:], 1 / sizes[-3:], sizes[-3:] ** -2, np.log(sizes)])
-    values = np.unique(np.concatenate([places, positive, -positive]))
-    repeated = block.take(np.tile(np.arange(len(block)), len(values) + 1))
-    spread = 0 if repeated.offset is None else repeated.offset - _mean_offset(block)[:, None]
+    logarithms = np.concatenate([np.log(sizes), 2 * np.log(sizes)])
+    in_units = np.concatenate([places, sizes, 1 / sizes, sizes**-2])
+    is_logarithmic = terms.logarithmic(z, block.take(slice(1)))
+    total_weight = weighted(block, np.ones(len(block))).sum()
     for index in [*unfitted] * (1 if len(unfitted) == 1 else 2):
-        candidates = np.repeat(z[:, None], len(values) + 1, axis=1)
-        candidates[index, 1:] = values
-        trial = np.repeat(candidates, len(block), axis=1) + spread
-        losses = np.where(terms.inside(trial, repeated), weighted(repeated, terms(trial, repeated, False)[0]), np.inf)
-        totals = losses.reshape(len(values) + 1, -1).sum(axis=1)
-        z = candidates[:, np.argmin(np.where(np.isfinite(totals), totals, np.inf))]
+        values = np.concatenate([[3, 2, 1, 0.5, 0.1, 0], logarithms if is_logarithmic[index] else in_units])
+        values = np.append(np.outer(values, [1, -1]), z[index])
+        candidates = np.repeat(z[:, None], len(values), axis=1)
+        candidates[index] = values
+        totals = _total_losses(block, terms, candidates)
+        if is_logarithmic[index]:
+            # Go beyond ±3 only where the loss is still falling steeply there: otherwise a plateau lies ahead.
+            up, down = ~(totals[:2] > totals[2:4] - 0.05 * total_weight) | np.isinf(totals[:2])
+            totals[((values > 3) & ~up) | ((values < -3) & ~down)] = np.inf
+        z = candidates[:, totals.argmin()] if totals.min() < np.inf else z
     return z
+
+
+def _total_losses(block: Block, terms: FamilyTerms, candidates: Array) -> Array:
+    repeated = block.take(np.tile(np.arange(len(block)), candidates.shape[1]))
+    z = np.repeat(candidates, len(block), axis=1)
+    if repeated.offset is not None:
+        z += repeated.offset - _mean_offset(block)[:, None]
+    losses = np.where(terms.inside(z, repeated), weighted(repeated, terms(z, repeated, False)[0]), np.inf)
+    totals = losses.reshape(-1, len(block)).sum(axis=1)
+    return np.where(np.isfinite(totals), totals, np.inf)

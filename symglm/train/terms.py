@@ -47,20 +47,18 @@ class FamilyTerms:
         z = module.start(block.y, block.weights, **self.kernel.constants_for(block.fixed))
         return z, range(0 if self.kernel.info["start_fits"] else len(z))
 
-    def longest_steps(self, z: Array, block: Block) -> Array:
-        """How far one step may move each predictor of a loss that is not convex, lest it land on a plateau.
+    def logarithmic(self, z: Array, row: Block) -> Mask:
+        """Which predictors are on a scale like the log's or the logit's, where a change of a few units is large.
 
-        A predictor that is a parameter itself, or is confined, has the units of the data and no natural limit.
+        The others are confined, or are a parameter itself, and have the units of the data.
         """
-        steps = np.full(len(z), np.inf)
-        own, constants = self.split(z[:, None], block)
-        unconfined = np.isinf(self.bounds(z[:, None], block)).all(axis=(0, 2))
-        for index in np.flatnonzero(unconfined):
+        own, constants = self.split(z[:, None], row)
+        found = np.isinf(self.bounds(z[:, None], row)).all(axis=(0, 2))
+        for index in np.flatnonzero(found[: len(own)]):
             moved = [own + shift * (np.arange(len(own)) == index)[:, None] for shift in (-1, 0, 1)]
             below, at, above = (np.ravel(self.kernel.module.row_parameters(point, **constants)) for point in moved)
-            if index >= len(own) or not np.allclose(above - at, at - below, rtol=1e-3, atol=0):
-                steps[index] = 2
-        return steps
+            found[index] = (np.abs(above - 2 * at + below) > 1e-3 * np.abs(above - below)).any() or not any(above - at)
+        return found
 
     def inside(self, z: Array, block: Block) -> Mask:
         own, constants = self.split(z, block)
@@ -118,7 +116,7 @@ class Barrier:
 
 @dataclass(frozen=True)
 class Distance:
-    """Half the squared distance to a box around `target` that reaches a share `room` of the way to the domain's ends."""
+    """Half the squared distance to a box from `target` to a share `room` of the way to the domain's ends."""
 
     family: FamilyTerms
     target: Array  # (k,), inside the domain
