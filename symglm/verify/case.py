@@ -8,13 +8,15 @@ from itertools import islice, zip_longest
 import sympy as sp
 
 from symglm.symbolic.form import Natural, ValueSet
-from symglm.symbolic.points import TYPICAL, sample
+from symglm.symbolic.points import TYPICAL, holds, sample
+from symglm.symbolic.points import at as set_at
 from symglm.symbolic.totals.evaluate import numeric_value
 from symglm.symbolic.totals.numeric import Ranges
 
 At = dict[sp.Symbol, sp.Expr]
 
 POINTS = 8
+_MARGIN = sp.Rational(1, 10**4)
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,19 @@ class Case:
         # The later points of a sample reach the smallest values of whole-numbered constants.
         mixed = (at for pair in zip_longest(central, outlying[TYPICAL:]) for at in pair if at is not None)
         return list(islice(mixed, POINTS))
+
+    @cached_property
+    def edges(self) -> list[At]:
+        """Points just inside the parameters' finite ends, where a domain that was declared too wide shows."""
+        moved = (
+            at | {symbol: (end + inward * _MARGIN).subs(at)}
+            for at in self.points[:1]
+            for symbol, values in self.params.items()
+            for end, inward in ((values.low, 1), (values.high, -1))
+            if not values.discrete and not end.is_infinite
+        )
+        inside = (at for at in moved if all(holds(set_at(values, at), at[name]) for name, values in self.sets.items()))
+        return list(filter(self._admits, inside))
 
     def _admits(self, at: At) -> bool:
         return self.natural is None or bool(numeric_value(self.form.eta_condition, self.with_eta(at)) == 1)

@@ -60,7 +60,9 @@ def _judge(case: Case, checks: Mapping[str, Check]) -> dict[str, Check]:
         for name, finding in findings.items()
         if not finding.failure
     }
-    findings |= examine(case, [name for name, proof in proofs.items() if proof is None], _IN_PLACE_OF_PROOF)
+    if not case.is_multiple_integral:
+        closer = examine(case, [name for name, proof in proofs.items() if proof is None], _IN_PLACE_OF_PROOF)
+        findings |= {name: finding for name, finding in closer.items() if finding.points or finding.failure}
     return {name: _verdict(check, proofs.get(name), findings[name]) for name, check in checks.items()}
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -70,20 +70,25 @@ class Finding:
 
 def examine(case: Case, names: Sequence[str], effort: Effort) -> dict[str, Finding]:
     """Compare the sides of the named checks, point after point until the effort is spent."""
-    if case.variance is not None:
-        return _examine(partial(_measure_variance_function, case), names, case.points, effort)
-    everywhere = replace(effort, points=len(case.points))  # it needs no total, so it is cheap
-    form = _examine(partial(_measure_form, case), [name for name in names if name == "form"], case.points, everywhere)
-    others = [name for name in names if name != "form"]
-    totals = _examine(partial(_measure_totals, case), others, case.points, effort)
-    # A wrong total is the cause of whatever else fails, so it is told first.
-    return totals | form
+    findings: dict[str, Finding] = {}
+    held = case.natural is not None and case.form.a.has(sp.Sum, sp.Integral)  # slow to converge at the edges
+    # A wrong total is the cause of whatever else fails, so it comes first.
+    for measure, served, points in (
+        (_measure_totals, ("normalization", "mean", "variance"), case.points[: effort.points]),
+        (_measure_variance_function, ("variance_function",), case.points + case.edges),
+        (_measure_form, ("form",), case.points + ([] if held else case.edges)),
+        (_measure_convexity, ("convexity",), case.points[: effort.points]),
+    ):
+        asked = [name for name in served if name in names]
+        seconds = effort.seconds / (1 if measure is _measure_totals else 4)
+        findings |= _examine(partial(measure, case), asked, points, effort.digits, seconds)
+    return findings
 
 
-def _examine(measure: Measure, names: Sequence[str], points: list[At], effort: Effort) -> dict[str, Finding]:
-    digits, deadline = effort.digits, time.thread_time() + effort.seconds
+def _examine(measure: Measure, names: Sequence[str], points: list[At], digits: int, seconds: float) -> dict[str, Finding]:
+    deadline = time.thread_time() + seconds
     findings = {name: Finding(digits) for name in names}
-    for at in points[: effort.points]:
+    for at in points:
         open_findings = {name: finding for name, finding in findings.items() if not finding.failure}
         if not open_findings:
             break
@@ -178,16 +183,17 @@ def _measure_totals(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
         )
         for (i, j), second in zip(pairs, claimed[len(T) :], strict=True)
     ]
-    found["convexity"] = [_curvature(dict(zip(pairs, claimed[len(T) :], strict=True)), len(T))]
     return found
 
 
-def _curvature(hessian: dict[tuple[int, int], Number], size: int) -> Sides:
-    ctx = context()
+def _measure_convexity(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
+    """The least eigenvalue of a's Hessian against 0."""
+    ctx, size = context(), len(case.gradient)
+    hessian = dict(zip(case.hessian, _values(case.hessian.values(), case.with_eta(at)), strict=True))
     matrix = ctx.matrix([[hessian[max(i, j), min(i, j)] for j in range(size)] for i in range(size)])
     values = list(ctx.eigsy(matrix, eigvals_only=True)) if all(map(ctx.isfinite, matrix)) else [ctx.nan]
     name = "∂²a/∂η²" if size == 1 else "the least eigenvalue of ∇²a"
-    return _not_negative(name, min(values), max(map(abs, values)), {})
+    return {"convexity": [_not_negative(name, min(values), max(map(abs, values)), {})]}
 
 
 def _not_negative(name: str, value: Number, scale: Number, where: At) -> Sides:
@@ -227,7 +233,19 @@ def _measure_form(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
     inverse = case.form.params_of_eta
     back = _values(case.form.eta, at | dict(zip(inverse, _values(inverse.values(), there), strict=True)))
     found += [Sides("η", old, "η of its own inverse", new, 1 + abs(old)) for old, new in zip(eta, back, strict=True)]
-    return {"form": found}
+    return {"form": found + _signs(case, at) + _filled_in(case, there)}
+
+
+def _filled_in(case: Case, at: At) -> list[Sides]:
+    """Where a has a formula of its own for one value of eta, which the proofs leave out: that against its limit."""
+    found, ctx = [], context()
+    for pin in sp.ordered(case.form.a.atoms(sp.Eq, sp.Ne)):
+        if pin.lhs in case.form.eta_symbols and pin.rhs.is_number:
+            with ctx.workdps(200):
+                places = (pin.rhs, pin.rhs + sp.Rational(1, 10**60))
+                filled, limit = (_values([case.form.a], at | {pin.lhs: place})[0] for place in places)
+            found.append(Sides("a", filled, "its limit", limit, 1 + abs(limit), {pin.lhs: pin.rhs}))
+    return found
 
 
 def _measure_variance_function(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
@@ -240,5 +258,4 @@ def _measure_variance_function(case: Case, at: At, digits: int) -> dict[str, lis
             Sides("∂a/∂η", first, "the mean", mean, 1 + abs(mean)),
             Sides("∂²a/∂η²", second, "V", expected, abs(expected)),
         ],
-        "convexity": [_curvature({(0, 0): second}, 1)],
     }

@@ -112,26 +112,27 @@ class Prover:
         return Proof(technique, self._shown(name, [slopes[0] / self._jacobian[0]]))
 
     def _convexity(self) -> Proof | None:
-        if len(self.case.hessian) == 1 and self.algebra.positive(self._tidy_curvature):
-            return Proof("the signs of its factors")
-        if self.case.variance is None and self.prove("variance") and self._never_negative:
+        if self.case.variance is not None:
+            known = self.prove("variance_function") and self.algebra.positive(self.case.variance)
+            return Proof("∂²a = V(μ), which is positive") if known else None
+        if self.prove("variance") and any(map(self._keeps_sign, (self._density, self.algebra.tidy(self._density)))):
             return Proof("the variance identity: a covariance has no negative eigenvalue")
+        if len(self.case.hessian) == 1 and self.algebra.positive(self.algebra.tidy(self._curvature)):
+            return Proof("the signs of the factors of ∂²a")
         return None
 
     def _variance_function(self) -> Proof | None:
         (mu,) = self.case.params
-        gaps = [self._in_params(self.case.gradient[0]) - mu, self._tidy_curvature - self.case.variance]
+        gaps = [self._in_params(self.case.gradient[0]) - mu, self._curvature - self.case.variance]
         return Proof("algebra") if self._all_zero(gaps) else None
 
     @property
-    def _tidy_curvature(self) -> sp.Expr:
-        return self.algebra.tidy(self._in_params(self.case.hessian[0, 0]))
+    def _curvature(self) -> sp.Expr:
+        return self._in_params(self.case.hessian[0, 0])
 
-    @property
-    def _never_negative(self) -> bool:
+    def _keeps_sign(self, density: sp.Expr) -> bool:
         """Whether the density has no factor that could change its sign with y. One that totals 1 is then a density."""
-        factors = sp.Mul.make_args(self.algebra.tidy(self._density))
-        varying = (factor for factor in factors if factor.has(*dict(self.case.ranges)))
+        varying = (factor for factor in sp.Mul.make_args(density) if factor.has(*dict(self.case.ranges)))
         return all(self.algebra.sign(factor) or self.algebra.nonnegative(factor) for factor in varying)
 
     @cached_property
@@ -168,7 +169,7 @@ class Prover:
         T = sp.Tuple(*self.case.form.T)
         plain = all(isinstance(call, sp.Abs) for call in T.atoms(sp.Function))
         listed = all(support.members for _, support in self.case.ranges)
-        return self._totals(T) if self._held is None and (plain or listed) else None
+        return self._totals(T) if self._held is None and len(self.case.ranges) == 1 and (plain or listed) else None
 
     @cached_property
     def _scored_mean(self) -> list[sp.Expr] | None:

@@ -105,7 +105,7 @@ class _Search:
             if base.has(x):
                 return None
             argument, forward, inverse = power * sp.log(base), sp.exp, sp.log
-        elif isinstance(inner, sp.log):
+        elif isinstance(inner, sp.log) and self.algebra.positive(inner.args[0]):
             argument, forward, inverse = inner.args[0], lambda t: sp.log(t) if t != 0 else -sp.oo, sp.exp
         elif isinstance(inner, sp.atan):
             argument, forward, inverse = inner.args[0], sp.atan, sp.tan

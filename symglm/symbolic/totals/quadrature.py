@@ -42,7 +42,7 @@ def integrate(function: Integrand, low: End, high: End, digits: int) -> Values:
 
     def on_line(u: Number) -> Values:
         # Near an end, or far out, as many bits cancel as the distance has.
-        with ctx.extraprec(0 if abs(u) < 12 else 1 << int(2 * abs(u)).bit_length()):
+        with ctx.extraprec(int(abs(u) + 32) // 44 * 64):
             y, slope = place(u)
             return [value * slope for value in function(y)]
 

@@ -33,7 +33,7 @@ def series(term: sp.Expr, y: sp.Symbol, support: ValueSet, algebra: Algebra) -> 
     # The first terms may follow another formula, as where a zero is inflated.
     offsets = [(kink - low) / step for kink in kinks]
     head = max((int(offset) + 1 for offset in offsets if offset.is_number and 0 <= offset < 10), default=0)
-    if last.is_finite and not (last.is_integer and algebra.nonnegative(last - head + 1)):
+    if last.is_finite and not (last.is_integer and algebra.nonnegative(last - head)):
         return None
     first = [_written_out(term, y, [low + step * k for k in range(head)])] if head else []
     return added([*first, _from(term, y, low + step * head, step, last - head, algebra)])
@@ -178,7 +178,7 @@ def _partial_series(upper: list[sp.Expr], lower: list[sp.Expr], w: sp.Symbol, la
 
 def _rising(x: sp.Expr, count: sp.Expr) -> sp.Expr:
     """x (x + 1) ... (x + count - 1), in gamma functions that are away from their poles."""
-    falling = sp.expand(x + count).is_nonpositive or (x.is_negative and sp.expand(x + count) == 0)
+    falling = sp.expand(x + count).is_nonpositive
     return (-1) ** count * sp.rf(1 - x - count, count) if falling else sp.gamma(x + count) / sp.gamma(x)
 
 

@@ -26,6 +26,7 @@ class Domain:
     def __init__(self, sets: Mapping[sp.Symbol, ValueSet]) -> None:
         self.sets = dict(sets)
         self._signs: dict[sp.Expr, Sign] = {}
+        self._stand_ins: dict[sp.Symbol, sp.Dummy] = {}
 
     def variable(self, low: sp.Expr, high: sp.Expr, discrete: bool = False) -> sp.Dummy:
         """A new symbol that runs over an open interval, or over the whole numbers from 0 to `high`."""
@@ -121,7 +122,7 @@ class Domain:
         return self.sign(expr.xreplace(bounded)) if len(bounded) == 1 else None
 
     def _on_orthant(self, expr: sp.Expr) -> Iterator[sp.Expr]:
-        """The expression in positive symbols that sweep the sets, and at the ends of sets of points."""
+        """Expressions in positive symbols that, between them, take every sign that this one takes on the sets."""
         limited = [symbol for symbol in sp.ordered(expr.free_symbols) if self._is_limited(symbol)]
         # A symbol goes before those that bound it.
         bounds = sp.Tuple(*(end for symbol in limited for end in (self.sets[symbol].low, self.sets[symbol].high)))
@@ -132,13 +133,21 @@ class Domain:
         values = self.sets[symbol]
         low, high = values.low, values.high
         if low.is_infinite or high.is_infinite:
-            distance = sp.Dummy(nonnegative=True) if values.discrete else sp.Dummy(positive=True)
-            places = [high - distance if low.is_infinite else low + distance]
+            distance = self._stand_in(symbol, closed=values.discrete)
+            variants = [expr.xreplace({symbol: high - distance if low.is_infinite else low + distance})]
         else:
-            odds = sp.Dummy(positive=True)
-            places = [(low + high * odds) / (1 + odds), *((low, high) if values.discrete else ())]
-        for place in places:
-            yield from self._on_orthant(expr.xreplace({symbol: place}))
+            odds, ends = self._stand_in(symbol, closed=False), [expr.xreplace({symbol: end}) for end in (low, high)]
+            if expr.is_polynomial(symbol) and not expr.diff(symbol).has(symbol):
+                # A line lies between its values at the ends.
+                variants = ends if values.discrete else [sp.expand_mul(ends[0] + odds * ends[1])]
+            else:
+                variants = [expr.xreplace({symbol: (low + high * odds) / (1 + odds)}), *ends * values.discrete]
+        for variant in variants:
+            yield from self._on_orthant(variant)
+
+    def _stand_in(self, symbol: sp.Symbol, closed: bool) -> sp.Dummy:
+        fresh = sp.Dummy(nonnegative=True) if closed else sp.Dummy(positive=True)
+        return self._stand_ins.setdefault(symbol, fresh)
 
     def _is_limited(self, symbol: sp.Symbol) -> bool:
         """Whether the symbol's set says more than its assumptions do."""

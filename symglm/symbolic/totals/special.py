@@ -60,7 +60,7 @@ def reduce_call(call: sp.Expr, domain: Domain) -> sp.Expr:
         return _lambert(call, domain)
     if isinstance(call, sp.atan):
         for angle in (cosine.args[0] for cosine in call.atoms(sp.cos)):
-            if call.args[0] == sp.sin(angle) / sp.cos(angle) and domain.positive(sp.cos(angle)):
+            if call.args[0] == sp.sin(angle) / sp.cos(angle) and domain.positive(sp.pi / 2 - angle, sp.pi / 2 + angle):
                 return angle
     return call
 
