@@ -12,7 +12,7 @@ from symglm.model.estimate import Estimate
 from symglm.model.model import Model
 from symglm.model.options import FLAG, SolverOptions, require, solver_options, thread_count
 from symglm.train import solve
-from symglm.train.problem import Options
+from symglm.train.problem import Options, Solution
 
 if TYPE_CHECKING:
     from symglm.families import Family
@@ -60,7 +60,7 @@ def fit(
         encoded = tables.encode_arrays(
             X, y, kernel_for(family, link), intercept=intercept, weights=weights, offset=offset, fixed=fixed
         )
-        return trained(encoded, settings, None, threads)
+        return model_of(encoded, solve(encoded.design, encoded.kernel, settings), settings, None, threads)
 
 
 def glm(
@@ -105,14 +105,16 @@ def glm(
             functions=functions,
             read_options=read_options,
         )
-        return trained(encoded, settings, formula, threads)
+        return model_of(encoded, solve(encoded.design, encoded.kernel, settings), settings, formula, threads)
 
 
-def trained(encoded: tables.Encoded, options: Options, formula: str | None, threads: int | None) -> Model:
-    """Solve, and keep what the model needs."""
+def model_of(
+    encoded: tables.Encoded, solution: Solution, options: Options, formula: str | None, threads: int | None
+) -> Model:
+    """The model of a solution to the encoded data."""
     design = encoded.design
     estimate = Estimate(
-        solution=solve(design, encoded.kernel, options),
+        solution=solution,
         layout=design.layout,
         coding=encoded.coding,
         options=options,

@@ -127,10 +127,12 @@ def compare(first: Estimate, second: Estimate) -> Significance:
     for estimate in (smaller, larger):
         if estimate.penalised or estimate.options.firth:
             raise SymglmError("A likelihood-ratio test is not valid for penalised fits. Fit both without a penalty.")
-    if any(smaller.kernel.info[key] != larger.kernel.info[key] for key in ("family", "link")):  # type: ignore[literal-required]
+    if any(smaller.kernel.info[key] != larger.kernel.info[key] for key in ("family", "link")):
         raise SymglmError("The models differ in family or link, so neither is nested in the other. Compare their AIC.")
     if smaller.n_obs != larger.n_obs:
         raise DataError(f"The models were fitted to {first.n_obs:,} and {second.n_obs:,} rows. Fit both to the same.")
+    if smaller.layout.response != larger.layout.response:
+        raise DataError(f"The models have different responses, {first.layout.response} and {second.layout.response}.")
     df = round(statistics.n_parameters(larger) - statistics.n_parameters(smaller))
     if larger.solution.estimated or smaller.solution.estimated:
         # Deviances at different values of a constant are not comparable.

@@ -99,7 +99,7 @@ def solver_options(given: Mapping[str, Any]) -> Options:
         if name not in _RULES:
             raise SymglmError(f"There is no option {name!r}.{suggestion(name, _RULES)}")
         default = getattr(_DEFAULTS, name)
-        if value is not default:
+        if type(value) is not type(default) or value != default:
             require(name, value, _RULES[name])
             values[name] = value if default is None else type(default)(value)
     if "start" in values:

@@ -44,7 +44,7 @@ class Faults:
 
     rows: dict[str, list[int]] = field(default_factory=dict)
 
-    def note(self, good: Mask, block: Block, message: str) -> None:
+    def note(self, good: Mask | np.bool_, block: Block, message: str) -> None:
         """`message` has `<rows>` where the rows are to be named."""
         if not good.all():
             self.rows[message] = np.asarray(block.rows)[~good].tolist()

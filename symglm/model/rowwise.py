@@ -1,8 +1,8 @@
 """Quantities of single rows, from the generated module. Each function takes a block and its predictors `z`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,7 +74,9 @@ def at_dispersion(
 
 def depends_on_dispersion(kernel: Kernel, function: str) -> bool:
     """Whether a function of z changes with the dispersion: the log-normal's mean does, the gamma's does not."""
-    return kernel.info["has_dispersion"] and _probe(kernel.module, tuple(kernel.constants.items()), function)
+    return kernel.info["has_dispersion"] and _probe(
+        cast(Hashable, kernel.module), tuple(kernel.constants.items()), function
+    )
 
 
 @lru_cache(maxsize=256)

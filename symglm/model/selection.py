@@ -16,10 +16,11 @@ from symglm.errors import DataError, SymglmError
 from symglm.kernels.contract import Array
 from symglm.kernels.loading import kernel_for
 from symglm.model import rowwise
-from symglm.model.fitting import FamilyLike, Link, trained
+from symglm.model.condensed import Condensed, condense
+from symglm.model.fitting import FamilyLike, Link, model_of
 from symglm.model.model import Model
 from symglm.model.options import COUNT, FLAG, require, solver_options, thread_count
-from symglm.train import largest_alpha, solve
+from symglm.train import largest_alpha
 from symglm.train.problem import Options, Solution
 from symglm.train.sums import weighted
 
@@ -157,16 +158,18 @@ class _Problem:
             return cls(encode(first, second, kernel_for(family, link), **sides), options, formula, threads)
 
     def path(self, wanted: Any) -> PenaltyPath:
-        alphas, options, models = self._alphas(wanted), self.options, []
-        for alpha in alphas.tolist():
-            models.append(trained(self.encoded, replace(options, alpha=alpha), self.formula, self.threads))
-            options = replace(options, start=models[-1].estimate.solution.theta)
+        alphas = self._alphas(wanted)
+        models = (
+            model_of(self.encoded, solution, replace(self.options, alpha=alpha), self.formula, self.threads)
+            for alpha, solution in zip(alphas.tolist(), self.solutions(self.encoded.design, alphas), strict=True)
+        )
         return PenaltyPath(alphas, tuple(models))
 
     def solutions(self, design: Design, alphas: Array) -> Iterator[Solution]:
-        options = self.options
+        kernel, options = self.encoded.kernel, self.options
+        rows = condense(design, kernel) if options.shortcuts and options.solver == "newton" else Condensed(design)
         for alpha in alphas.tolist():
-            solution = solve(design, self.encoded.kernel, replace(options, alpha=alpha))
+            solution = rows.solve(kernel, replace(options, alpha=alpha))
             options = replace(options, start=solution.theta)
             yield solution
 

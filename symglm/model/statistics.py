@@ -9,7 +9,7 @@ import numpy as np
 
 from symglm.design.block import Block
 from symglm.design.threads import limit
-from symglm.errors import SymglmError
+from symglm.errors import DataError, SymglmError
 from symglm.kernels.contract import Array
 from symglm.kernels.kernel import Kernel
 from symglm.model import rowwise
@@ -24,6 +24,7 @@ Value = TypeVar("Value")
 
 # Past this many coefficients, nothing of the size of their square is computed or stored unasked.
 MAX_SQUARE = 1000
+_MAX_COVARIANCE = 20_000
 
 
 def _kept(statistic: Callable[[Estimate], Value]) -> Callable[[Estimate], Value]:
@@ -78,6 +79,10 @@ def covariance_root(estimate: Estimate) -> Array:
         raise SymglmError(
             "A penalised fit has no valid standard errors, tests or intervals, since the penalty biases its "
             "coefficients. Fit with alpha=0 for those."
+        )
+    if (size := len(estimate.solution.theta)) > _MAX_COVARIANCE:
+        raise SymglmError(
+            f"Standard errors are computed for at most {_MAX_COVARIANCE:,} coefficients, and the model has {size:,}."
         )
     rows = _carrying(estimate, "pearson")
     with limit(estimate.threads):
@@ -146,12 +151,25 @@ def constants(estimate: Estimate) -> dict[str, float | str]:
     return values
 
 
+def why_no_errors(estimate: Estimate) -> str | None:
+    """Compute the standard errors, or else tell why there are none."""
+    if not estimate.penalised and estimate.design is None and "variances" not in estimate.known:
+        return "The model was saved without standard errors."
+    try:
+        variances(estimate)
+    except DataError:
+        raise
+    except SymglmError as error:
+        return str(error)
+    return None
+
+
 def complete(estimate: Estimate) -> None:
     """Compute all that a summary shows, so that it outlives the training rows."""
     if estimate.design is None:
         return
-    if not estimate.penalised and len(estimate.solution.theta) <= MAX_SQUARE:
-        variances(estimate)
+    if len(estimate.solution.theta) <= MAX_SQUARE:
+        why_no_errors(estimate)
     for statistic in (model_df, dispersion, deviance, null_deviance):
         statistic(estimate)
     if estimate.kernel.info["has_density"]:

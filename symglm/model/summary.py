@@ -7,6 +7,7 @@ from typing import Any
 from symglm.kernels.contract import Array
 from symglm.model import covariance, hypotheses, intervals, statistics
 from symglm.model.estimate import Estimate
+from symglm.model.options import FRACTION, require
 
 Facts = list[tuple[str, str]]
 
@@ -24,9 +25,10 @@ class Summary(str):
 
 
 def coefficient_columns(estimate: Estimate, level: float, kind: str, groups: Any) -> dict[str, Array]:
-    """The coefficients and, unless they are penalised, their tests and intervals."""
+    """The coefficients and, where they have standard errors, their tests and intervals."""
     columns = {"coef": estimate.coef}
-    if kind == "model" and groups is None and (estimate.penalised or _errors_were_left_out(estimate)):
+    require("level", level, FRACTION)
+    if kind == "model" and groups is None and statistics.why_no_errors(estimate):
         return columns
     errors = covariance.standard_errors(estimate, kind, groups)
     ratios, p_values = hypotheses.test_statistics(estimate, errors)
@@ -47,10 +49,6 @@ def summary(estimate: Estimate, level: float, kind: str, groups: Any) -> Summary
     paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
     result.html = f"<div>{_facts_html(head)}{_table_html(table)}{_facts_html(foot)}{paragraphs}</div>"
     return result
-
-
-def _errors_were_left_out(estimate: Estimate) -> bool:
-    return estimate.design is None and "variances" not in estimate.known
 
 
 def _description(estimate: Estimate, kind: str) -> Facts:
@@ -139,10 +137,8 @@ def _notes(estimate: Estimate) -> list[str]:
     notes = []
     if count := int(estimate.solution.aliased.sum()):
         notes.append(f"{count} aliased: each is a linear combination of the columns before it, and was left out.")
-    if estimate.penalised:
-        notes.append("The penalty biases the coefficients, so there are no standard errors or p-values.")
-    elif _errors_were_left_out(estimate):
-        notes.append("The standard errors had not been computed when the model was saved.")
+    if reason := statistics.why_no_errors(estimate):
+        notes.append(reason)
     if estimate.estimates_dispersion and statistics.df_resid(estimate) <= 0:
         notes.append("No residual degrees of freedom are left to estimate the dispersion.")
     if not estimate.kernel.info["has_density"]:

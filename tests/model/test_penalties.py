@@ -9,14 +9,14 @@ import symglm
 @pytest.fixture
 def data():
     rng = np.random.default_rng(3)
-    X = rng.normal(size=(60, 8))
+    X = rng.normal(size=(60, 3))
     return X, 1 + 2 * X[:, 0] - X[:, 1] + rng.normal(size=60)
 
 
 def test_penalised_fit_has_no_p_values(data):
     model = symglm.fit(*data, alpha=0.3, l1_ratio=1)
     assert list(model.coef_table()) == ["coef"]
-    assert "no standard errors or p-values" in model.summary()
+    assert "no valid standard errors" in model.summary()
     assert model.df_resid == 60 - np.count_nonzero(model.coef)
     for ask in (lambda: model.se, lambda: model.p_values, model.cov, model.conf_int, model.anova):
         with pytest.raises(symglm.SymglmError, match="penalised"):
@@ -43,6 +43,19 @@ def test_path_runs_from_no_columns_and_equals_separate_fits(table):
         assert_allclose(coef, alone.coef, atol=1e-7)
 
 
+@pytest.mark.parametrize(("noise", "centre"), [(1, 0), (1e-7, 20), (1, 1e6)])
+def test_gaussian_path_on_condensed_rows_equals_separate_fits(noise, centre):
+    rng = np.random.default_rng(1)
+    X, weights, offset = rng.normal(centre, size=(3000, 5)), rng.integers(0, 3, 3000), rng.normal(size=3000)
+    y = 1000 + X @ [1, -2, 0, 0.1, 0] + offset + noise * rng.normal(size=3000)
+    keywords = {"weights": weights, "offset": offset, "l1_ratio": 0.8}
+    path = symglm.penalty_path(X, y, alphas=[10, 1, 0.01, 1e-6, 0], **keywords)
+    for alpha, model in zip(path.alphas, path.models, strict=True):
+        alone = symglm.fit(X, y, alpha=alpha, **keywords)
+        assert_allclose(model.coef, alone.coef, rtol=1e-7, atol=1e-9)
+        assert_allclose((model.deviance, model.history[-1]), (alone.deviance, alone.history[-1]), rtol=1e-5)
+
+
 def test_cross_validation_matches_scikit_learn(data):
     labels = np.arange(60) % 4
     ours = symglm.cross_validate(*data, alphas=15, folds=labels)
@@ -56,7 +69,7 @@ def test_cross_validation_matches_scikit_learn(data):
 
 def test_folds_are_seeded_and_share_out_a_rare_class(data):
     X, y = data[0], np.arange(60) < 2
-    runs = [symglm.cross_validate(X, y, "bernoulli", alphas=[0.1, 1], folds=2, seed=seed) for seed in (0, 0, 1, 2, 3)]
+    runs = [symglm.cross_validate(X, y, "bernoulli", alphas=[0.001, 1], folds=2, seed=seed) for seed in (0, 0, 1, 2, 3)]
     assert_array_equal(runs[0].deviance, runs[1].deviance)
     assert runs[0].deviance[1] != runs[2].deviance[1]
 
