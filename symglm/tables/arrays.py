@@ -2,21 +2,41 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from symglm.design.block import Block, Design, Layout, Matrix
 from symglm.design.dense import DenseMatrix
 from symglm.design.memory import MemoryDesign
+from symglm.design.streamed import StreamedDesign
 from symglm.errors import DataError
-from symglm.kernels.contract import Info
+from symglm.kernels.contract import Info, Mask
 from symglm.kernels.kernel import Kernel
 from symglm.tables.coding import Coding, Encoded, carrying, require_rows
 from symglm.tables.columns import Column, Labels, Level, as_array, as_column, library_of, listed
 from symglm.tables.frames import as_frame, is_table
+from symglm.tables.levels import both_seen
 from symglm.tables.response import Response, classes_seen, join_response, response_kind, settle_response
-from symglm.tables.sides import Extra, Side, bind_constants, counted_rows, sides_of
+from symglm.tables.sides import Constants, Extra, Side, bind_constants, counted_rows, extra_sides, sides_of
+
+if TYPE_CHECKING:
+    from symglm.tables.partitions import DaskArrays
+
+
+class ArrayRows(NamedTuple):
+    """Rows `start` onward of the user's arrays, as they were given."""
+
+    X: Any
+    y: Any
+    sides: Sequence[Side]
+    start: int = 0
+
+    def read_sides(self, n_rows: int) -> tuple[range, list[Side], Mask | None]:
+        """The rows' positions, their sides, and which of them count."""
+        rows = range(self.start, self.start + n_rows)
+        sides = [side.read(None, n_rows) for side in self.sides]
+        return rows, sides, counted_rows(sides, rows)
 
 
 class ArrayCoding(Coding):
@@ -51,22 +71,24 @@ class ArrayCoding(Coding):
     ) -> Design:
         """`data` is X, or (X, y) `with_response`. X is not scanned for NaN, which shows in the predictors."""
         X, y = data if with_response else (data, None)
+        if read_options:
+            raise DataError("read_options describe files, which only a model fitted with a formula can read.")
         sides = self.new_sides(sides_of(self.kernel, weights, offset, fixed, extra), with_response)
-        return MemoryDesign(self.encode(X, y, sides), self.layout)
+        if type(X) is not np.ndarray and library_of(X) == "dask":
+            return StreamedDesign(_dask_arrays(X, self.names).chunks(y, sides), self.encode, self.layout)
+        return MemoryDesign(self.encode(ArrayRows(X, y, sides)), self.layout)
 
-    def encode(self, X: Any, y: Any, sides: Sequence[Side], start: int = 0) -> Block:
-        """Rows `start` onward of the user's data."""
-        matrix, _ = read_matrix(X, self.intercept, self.names)
+    def encode(self, given: ArrayRows) -> Block:
+        matrix, _ = read_matrix(given.X, self.intercept, self.names)
         if matrix.shape[1] - self.intercept != self.width:
             raise DataError(
                 f"The model was fitted on {self.width} columns, but X has {matrix.shape[1] - self.intercept}. "
                 f"Its shape must be (rows, {self.width})."
             )
-        rows = range(start, start + matrix.shape[0])
-        sides = [side.read(None, len(rows)) for side in sides]
-        column = None if y is None else read_response(y, self.kernel.info, len(rows))[2]
-        counted = counted_rows(sides, rows)
-        return self.block((matrix,), column, sides, rows, None if y is None else counted)
+        rows, sides, counted = given.read_sides(matrix.shape[0])
+        if given.y is None:
+            return self.block((matrix,), None, sides, rows, None)
+        return self.block((matrix,), read_response(given.y, self.kernel.info, len(rows))[2], sides, rows, counted)
 
     def to_json(self) -> dict[str, Any]:
         columns = self.width if self.names is None else list(self.names)
@@ -87,10 +109,10 @@ def encode_arrays(
     constants = bind_constants(kernel, fixed)
     kernel, info, intercept = constants.kernel, kernel.info, bool(intercept)
     given = sides_of(kernel, weights, offset, constants.per_row or None)
+    if type(X) is not np.ndarray and library_of(X) == "dask":
+        return _encode_partitions(_dask_arrays(X), y, constants, given, intercept)
     matrix, names = read_matrix(X, intercept)
-    rows = range(matrix.shape[0])
-    sides = [side.read(None, len(rows)) for side in given]
-    counted = counted_rows(sides, rows)
+    rows, sides, counted = ArrayRows(X, y, given).read_sides(matrix.shape[0])
     require_rows(len(rows), len(rows) if counted is None else np.count_nonzero(counted))
     name, parts, column = read_response(y, info, len(rows))
     response = settle_response(name, parts, classes_seen(column, info, counted), info)
@@ -98,6 +120,38 @@ def encode_arrays(
     block = coding.block((matrix,), column, sides, rows, counted)
     design, with_extra = MemoryDesign(block, coding.layout), partial(carrying, block, coding.layout, None, len(rows))
     return Encoded(design, kernel, constants.dispersion, constants.given, 0, coding, with_extra)
+
+
+def _dask_arrays(X: Any, wanted: Sequence[str] | None = None) -> "DaskArrays":
+    from symglm.tables.partitions import DaskArrays
+
+    return DaskArrays(X, wanted)
+
+
+def _encode_partitions(X: "DaskArrays", y: Any, constants: Constants, sides: list[Side], intercept: bool) -> Encoded:
+    kernel, chunks = constants.kernel, X.chunks(y, sides)
+    n_rows, n_counted, parts, seen = chunks.total(partial(_survey_partition, kernel.info), _add_surveys)
+    require_rows(n_rows, n_counted)
+    parts = list(map(str, y.columns)) if is_table(y) else parts
+    response = settle_response("y", parts, seen, kernel.info)
+    coding = ArrayCoding(kernel, response, sides, X.names or X.width, intercept)
+    design = StreamedDesign(chunks, coding.encode, coding.layout, n_counted)
+    require_rows(design.n_rows, design.n_obs)  # counting them checks every row
+
+    def with_extra(extra: Extra) -> Design:
+        return design.reread(X.chunks(y, sides + extra_sides(extra)), coding.encode)
+
+    return Encoded(design, kernel, constants.dispersion, constants.given, 0, coding, with_extra)
+
+
+def _survey_partition(info: Info, given: ArrayRows) -> tuple[Any, ...]:
+    rows, _, counted = given.read_sides(given.X.shape[0])
+    _, parts, column = read_response(given.y, info, len(rows))
+    return len(rows), len(rows) if counted is None else counted.sum(), parts, classes_seen(column, info, counted)
+
+
+def _add_surveys(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return first[0] + second[0], first[1] + second[1], first[2], both_seen(first[3], second[3])
 
 
 def read_matrix(X: Any, intercept: bool, wanted: Sequence[str] | None = None) -> tuple[Matrix, list[str] | None]:

@@ -37,6 +37,10 @@ class Seen:
         return sorted(levels, key=lambda level: (isinstance(level, str), level))
 
 
+def both_seen(first: Seen | None, second: Seen | None) -> Seen | None:
+    return first + second if first and second else first or second
+
+
 def seen_in(labels: Labels, counted: Mask | None) -> Seen:
     """The levels of the counted rows."""
     codes = labels.codes if counted is None else labels.codes[counted]

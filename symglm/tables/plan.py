@@ -26,6 +26,7 @@ class Plan:
     formulas: tuple[Formula, ...]
     functions: Functions
     drop_missing: bool
+    spelling: Mapping[str, Any]  # the read options that new files are taken to share with the fitted ones
 
     @property
     def response(self) -> tuple[Expression, ...]:
@@ -56,7 +57,14 @@ class Plan:
 
 
 def make_plan(
-    formula: str, formulas: Any, info: Info, functions: Any, missing: Any, columns: Sequence[str], sides: Sequence[Side]
+    formula: str,
+    formulas: Any,
+    info: Info,
+    functions: Any,
+    missing: Any,
+    columns: Sequence[str],
+    sides: Sequence[Side],
+    spelling: Mapping[str, Any],
 ) -> Plan:
     """`columns` are the table's. A `.` stands for those that serve as neither the response nor a side."""
     if missing not in ("error", "drop"):
@@ -86,7 +94,7 @@ def make_plan(
             raise ParseError(f"The further formula {other.text!r} takes no response. Start it with ~.")
     if main.offsets and not info["predictors"]:
         raise ParseError("A vector response needs an offset for each predictor. Pass offset=[column, ...].")
-    plan = Plan((main, *others), functions, missing == "drop")
+    plan = Plan((main, *others), functions, missing == "drop", spelling)
     called = {name_of(call) for expression in plan.expressions for call in expression.stateful}
     return replace(plan, functions={name: functions[name] for name in called & functions.keys()})
 

@@ -39,6 +39,7 @@ def _table_coding(record: Any, kernel: Kernel, response: Response, sides: list[S
     # Imported here, since a model of arrays has no need of formulaic.
     from symglm.tables.expressions import stateful_calls
     from symglm.tables.formula import parse_formula
+    from symglm.tables.options import read_options_from
     from symglm.tables.plan import Plan, checked_functions
     from symglm.tables.table_coding import Learned, TableCoding
     from symglm.tables.terms import Shape
@@ -48,7 +49,8 @@ def _table_coding(record: Any, kernel: Kernel, response: Response, sides: list[S
         raise ParseError(f"The model's formula calls {listed(lacking)}. Pass functions={{name: function}} to load it.")
     formulas = [parse_formula(f["text"], needed, f["dot"] and _texts(f["dot"])) for f in record["formulas"]]
     _expect(len(formulas) == max(len(kernel.info["predictors"]), 1), "the number of formulas")
-    plan = Plan(tuple(formulas), {name: given[name] for name in needed}, record["missing"] == "drop")
+    spelling = read_options_from(record["read_options"]).spelling
+    plan = Plan(tuple(formulas), {name: given[name] for name in needed}, record["missing"] == "drop", spelling)
     kinds = {name: record["kinds"][name] for name in plan.kinds(kernel.info)}
     _expect(set(kinds.values()) <= {"numbers", "labels"}, "the kinds of the columns")
     shapes = {}

@@ -11,7 +11,7 @@ PADDED = r"[+-]?0\d+"
 # A number as a locale or a spreadsheet dresses it: 1,5  1 234  1'234.50  $12  12%  (12)  −3
 DRESSED = "[(+\\-−]? ?[$€£¥]? ?-?[.,]?\\d[\\d.,' \u00a0\u202f’]*([eE][+-]?\\d+)? ?[%$€£¥]?[)-]?"
 MISSING_WORDS = ("NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "None", "#N/A", "<NA>", "\\N")
-_BLANKS = (*MISSING_WORDS, "", ".", "?", "-", "--", "–", "—")
+BLANKS = (*MISSING_WORDS, "", ".", "?", "-", "--", "–", "—")
 FEW_LEVELS = 20
 
 
@@ -19,7 +19,7 @@ def refuse_numbers_as_levels(column: str, levels: Sequence[Level]) -> None:
     """A table's text is a factor, unless it looks like numbers that a stray entry or a dressing kept as text."""
     texts = [str(level).strip() for level in levels]
     numeric = [text for text in texts if re.fullmatch(DRESSED, text) and not re.fullmatch(PADDED, text)]
-    blanks = [text for text in texts if text in _BLANKS]
+    blanks = [text for text in texts if text in BLANKS]
     if not numeric or 2 * len(numeric) <= len(texts) - len(blanks):
         return
     are_codes = any(re.fullmatch(PADDED, text) for text in texts)

@@ -13,11 +13,11 @@ from symglm.tables.coding import require_rows
 from symglm.tables.columns import Column, Kind, Labels
 from symglm.tables.expressions import Basis, Scope, Value, evaluating, name_of, options_of, stateful_calls
 from symglm.tables.frames import Frame
-from symglm.tables.levels import Seen, seen_in, value_spelled
+from symglm.tables.levels import Seen, both_seen, seen_in, value_spelled
 from symglm.tables.plan import Plan, Reading, read
 from symglm.tables.response import classes_seen, settle_response
 from symglm.tables.sides import Side
-from symglm.tables.spelling import refuse_numbers_as_levels
+from symglm.tables.spelling import quoted, refuse_numbers_as_levels
 from symglm.tables.syntax import Expression
 from symglm.tables.table_coding import Learned, TableCoding, response_in
 from symglm.tables.terms import Shape
@@ -40,14 +40,17 @@ class Survey:
     def __add__(self, other: "Survey") -> "Survey":
         for name in self.kinds.keys() & other.kinds.keys():
             if self.kinds[name] != other.kinds[name]:
-                raise DataError(f"Column {name!r} holds numbers in one part of the data and text in another.")
+                raise DataError(
+                    f"Column {name!r} holds numbers in one part of the data and text in another. "
+                    f"Correct it or, if it is a factor, write C({quoted(name)})."
+                )
         return Survey(
             self.n_rows + other.n_rows,
             self.n_counted + other.n_counted,
             self.n_dropped + other.n_dropped,
             self.kinds | other.kinds,
             _merged(self.levels, other.levels),
-            self.classes + other.classes if self.classes and other.classes else self.classes or other.classes,
+            both_seen(self.classes, other.classes),
             _merged(self.spreads, other.spreads),
             self.example or other.example,
         )
@@ -141,7 +144,7 @@ def _shape(expression: Expression, value: Value, seen: Seen | None) -> Shape:
         return Shape(None, value.fields, value.spans_intercept) if isinstance(value, Basis) else Shape()
     levels, options = seen.settle(), expression.options
     if options is None:
-        if expression.column is not None and seen.declared is None:
+        if expression.column is not None and seen.declared is None and not seen.spelled:
             refuse_numbers_as_levels(expression.column, levels)
         return Shape(levels, None, True)
     if options.levels is not None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from symglm.design.block import Block, Design, Layout
 from symglm.design.memory import MemoryDesign
+from symglm.design.streamed import StreamedDesign
 from symglm.errors import DataError
 from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
@@ -18,10 +19,11 @@ from symglm.tables.columns import Column, Kind, Labels, as_labels, as_numbers, g
 from symglm.tables.expressions import Basis, Scope, Value
 from symglm.tables.frames import Frame
 from symglm.tables.levels import level_table
+from symglm.tables.options import read_options_from
 from symglm.tables.plan import Plan, Reading, read
 from symglm.tables.response import Response, join_response
 from symglm.tables.sides import Extra, Side, sides_of
-from symglm.tables.sources import open_table
+from symglm.tables.sources import chunks_of, columns_read, is_path, open_table
 from symglm.tables.syntax import Expression
 from symglm.tables.terms import Columns, Positioned, Shape
 from symglm.tables.transforms import State
@@ -64,8 +66,10 @@ class TableCoding(Coding):
         read_options: Any = None,
     ) -> Design:
         """An `offset` replaces all those of the fit, the formula's too. Only rows `with_response` are ever dropped."""
-        table = open_table(data, read_options)
-        sides = self.new_sides(sides_of(self.kernel, weights, offset, fixed, extra), with_response, table.names)
+        options = read_options_from(read_options, self.plan.spelling if is_path(data) else None)
+        passed = sides_of(self.kernel, weights, offset, fixed, extra)
+        table = open_table(data, options, columns_read(self.learned.kinds, [*self.sides, *passed]))
+        sides = self.new_sides(passed, with_response, table.names)
         drop = self.plan.drop_missing if with_response else None
         needs_total = self.unknown_total(sides) is not None
         with_y = with_response or (needs_total and {*_columns_of(self.plan.response)} <= {*table.names})
@@ -79,9 +83,11 @@ class TableCoding(Coding):
                 )
         kinds = {name: self.learned.kinds[name] for name in (*_columns_of(used), *offsets)}
         encode = partial(self.encode, kinds=kinds, sides=sides, drop=drop, with_y=with_y, with_offsets=offset is None)
-        if isinstance(table, Frame):
-            return MemoryDesign(encode(table), self.layout)
-        return table.design(encode, self.layout, kinds, sides)
+        with table.explaining_rows():
+            # A model of an intercept alone needs some column by which to count the rows.
+            if (frame := table.whole(columns_read(kinds, sides) or table.names[:1])) is not None:
+                return MemoryDesign(encode(frame), self.layout)
+        return StreamedDesign(chunks_of(table, kinds or table.names[:1], sides), encode, self.layout)
 
     def encode(
         self,
@@ -121,7 +127,7 @@ class TableCoding(Coding):
         formulas = [{"text": f.text, "dot": None if f.dot is None else list(f.dot)} for f in self.plan.formulas]
         missing = "drop" if self.plan.drop_missing else "error"
         own = {"kind": "table", "formulas": formulas, "functions": sorted(self.plan.functions), "missing": missing}
-        return own | learned | super().to_json()
+        return own | {"read_options": dict(self.plan.spelling)} | learned | super().to_json()
 
 
 def response_in(scope: Scope, plan: Plan, kernel: Kernel) -> Column:

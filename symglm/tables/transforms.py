@@ -143,6 +143,6 @@ def _options(name: str, values: Sequence[Any], keywords: Mapping[str, Any]) -> d
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict) and list(value) == list(range(len(value))):
-        return [_plain(item) for item in value.values()]
+    if isinstance(value, dict) and value and value.keys() == set(range(len(value))):
+        return [_plain(value[key]) for key in range(len(value))]
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
