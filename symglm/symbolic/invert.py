@@ -9,7 +9,7 @@ from symglm.symbolic import points
 from symglm.symbolic.logs import factored
 from symglm.symbolic.points import Point
 from symglm.symbolic.sets import Sets
-from symglm.symbolic.tidy import opened, tidy
+from symglm.symbolic.tidy import tidy
 from symglm.symbolic.vocabulary import can_expand
 
 Equation = tuple[sp.Expr, sp.Expr]  # left == right, with every unknown on the left
@@ -132,12 +132,12 @@ def _peeled(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, list[
 def _rewritten(left: sp.Expr, right: sp.Expr, x: sp.Symbol, probes: Sequence[Point]) -> Iterator[Equation]:
     """Equations that follow from one in which x occurs more than once."""
     yield from _without_logs(left, right, x)
-    yield from _polynomial_roots(left, right, x)
+    yield from _polynomial_roots(left, right, x, probes)
     yield from _lambert_roots(left, right, x)
     if left.has(sp.sinh, sp.cosh, sp.tanh):
         yield left.rewrite((sp.sinh, sp.cosh, sp.tanh), sp.exp), right
     if not left.is_Add and (direction := points.sign(left, probes)):
-        logarithm = tidy(opened(sp.log(direction * left), probes), probes)
+        logarithm = tidy(sp.log(direction * left), probes)
         yield from _lambert_roots(logarithm, sp.log(direction * right), x)
         if not all(isinstance(term.as_independent(x)[1], sp.log) for term in sp.Add.make_args(logarithm)):
             return
@@ -154,7 +154,7 @@ def _without_logs(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[Equat
             yield sp.Mul(*powers), sp.exp(multiple * right / terms[0][0])
 
 
-def _polynomial_roots(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[Equation]:
+def _polynomial_roots(left: sp.Expr, right: sp.Expr, x: sp.Symbol, probes: Sequence[Point]) -> Iterator[Equation]:
     """Where the equation is of low degree in one function of x."""
     level = sp.Dummy()
     numerator = sp.together(left - level).as_numer_denom()[0]
@@ -171,8 +171,10 @@ def _polynomial_roots(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[E
     elif len(coefficients) == 3:
         a, b, c = coefficients
         root = sp.sqrt(factored(sp.expand(b**2 - 4 * a * c)))
-        # A leading coefficient that varies may pass through 0, where only the second form is defined.
-        yield from ((inner, (-b + r) / (2 * a) if a.is_nonzero else 2 * c / (-b - r)) for r in (root, -root))
+        for direction in (1, -1):
+            # The second form suits where the first would cancel, or divide by an `a` that passes through 0.
+            plain = points.sign(-b, probes) != -direction and points.sign(a, probes) != 0
+            yield inner, (-b + direction * root) / (2 * a) if plain else 2 * c / (-b - direction * root)
 
 
 def _squared(zero: sp.Expr, surd: sp.Expr, x: sp.Symbol) -> Iterator[Equation]:

@@ -115,7 +115,8 @@ def _pairs(term: sp.Expr, variables: Variables, probes: Sequence[Point], budget:
         for rewritten in _rewrites(factor, variables, probes):
             if rewritten != factor or factor.is_Add:
                 parts = sp.ordered(sp.Add.make_args(rewritten))
-                found = [_pairs(term / factor * part, variables, probes, budget - 1) for part in parts]
+                others = coefficient * statistic * sp.Mul(*(f for f in sp.Mul.make_args(mixed) if f != factor))
+                found = [_pairs(others * part, variables, probes, budget - 1) for part in parts]
                 return None if None in found else [pair for some in found for pair in some or ()]
     return None
 
@@ -208,8 +209,10 @@ def _may_vanish(factor: sp.Expr, fixed: Sets) -> bool:
 
 def _textbook(coefficient: sp.Expr, statistic: sp.Expr, y: sp.Symbol, probes: Sequence[Point]) -> Pair:
     """The pair with T(y) bare of constant factors that cannot be 0."""
-    statistic = combined(tidy(statistic, probes))
+    statistic = tidy(statistic, probes)
+    statistic = shortest(combined(statistic), factored(statistic).replace(lambda part: part.is_Add, combined))
     factors = sp.Mul.make_args(statistic)
-    scale = sp.Mul(*(factor for factor in factors if not factor.has(y) and factor.is_nonzero))
-    eta = tidy(coefficient * scale, probes)
-    return shortest(combined(eta), compact(eta, probes)), statistic / scale
+    scale = [factor for factor in factors if not factor.has(y) and factor.is_nonzero]
+    eta = tidy(coefficient * sp.Mul(*scale), probes)
+    bare = sp.Mul(*(factor for factor in factors if factor not in scale))
+    return shortest(combined(eta), compact(eta, probes)), bare
