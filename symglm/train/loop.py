@@ -72,7 +72,8 @@ class _Progress:
         if stalled and not moving and (decrement < 1e-6 * unit or stride <= 1e-20 * size):
             self._stalls += 1
         # Far out on a plateau the loss is mostly rounding error, so a drift has to be called before that.
-        self._drifts = self._drifts + 1 if stalled and stride > 100 * decrement and decrement < self._flat * unit else 0
+        fading = stalled and rate < 0.9 and decrement < min(self._flat * unit, stride / 100)
+        self._drifts = self._drifts + 1 if fading else 0
         if self._drifts >= 4:
             return "drifting"
         return "rounding" if self._stalls >= 4 else None
@@ -103,7 +104,8 @@ def descend(objective: Objective, point: Point, direction: Direction, rules: Rul
             length = 1 / max(1, float((objective.reach(step.vector) / longest).max()))
             longest = longest * 1.5 if length < 1 else longest
         far = len(values) > 3 and step.current and step.decrement > step.unit * objective.design.n_obs
-        move = line_search(objective, point, step, direction.order, length, far and objective.terms.convex)
+        saddle = not step.curvature.definite and step.decrement < step.unit
+        move = line_search(objective, point, step, direction.order, length, far if objective.terms.convex else saddle)
         hopeful = direction.observe(point, step, move)
         blocked = blocked + 1 if move.blocked else max(blocked - 1, 0)
         if blocked > 6 or (move.blocked and move.point is None):

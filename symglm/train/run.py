@@ -58,20 +58,27 @@ class Run:
 
     def solution(self) -> Solution:
         theta, point, direction = self._begin()
-        outcome = (
-            descend(self._objective, point, direction, self._rules)
-            if len(theta)
-            else Outcome("rounding", point, None, [point.value])
-        )
-        if outcome.status == "jammed" and not self._options.firth:
+        if not len(theta):
+            return self._finish(Outcome("rounding", point, None, [point.value]))
+        outcome = descend(self._objective, point, direction, self._rules)
+        if outcome.status == "jammed":
             self._doubt()
-            direction = self._direction(plain=True)
-            point = self._objective.evaluate(
-                boundary.along_barrier(self._objective, self._terms, theta), direction.order
-            )
-            outcome = descend(self._objective, point, direction, self._rules)
+            # A convex loss has one optimum, which the barrier finds; with others it can lead astray.
+            outcome = outcome if self._terms.convex else self._persist(outcome.point.theta)
+        if outcome.status == "jammed" and not self._options.firth:
+            outcome = self._persist(boundary.along_barrier(self._objective, self._terms, theta))
         self._vouch_for(outcome)
-        return self._finish(outcome, direction.finishes)
+        return self._finish(outcome)
+
+    def _persist(self, theta: Array) -> Outcome:
+        """Keep descending while the edge of the domain cuts steps short but has not been reached."""
+        for _ in range(10):
+            direction = self._direction(plain=True)
+            outcome = descend(self._objective, self._objective.evaluate(theta, direction.order), direction, self._rules)
+            theta = outcome.point.theta
+            if outcome.status != "jammed" or boundary.touches_edge(self._objective.design, self._terms, theta):
+                break
+        return outcome
 
     def _direction(self, plain: bool = False) -> Direction:
         objective, options = self._objective, self._options
@@ -145,18 +152,20 @@ class Run:
             if outcome.status == "jammed":
                 raise boundary.on_boundary(objective.design, self._terms, outcome.point.theta)
             raise not_converged(outcome, objective.design.layout, self._options.solver)
+        if step and not self._terms.unrestricted:
+            optimum = outcome.point.theta + step.newton
+            if boundary.touches_edge(objective.design, self._terms, optimum):
+                raise boundary.on_boundary(objective.design, self._terms, optimum)
 
-    def _finish(self, outcome: Outcome, take_last_step: bool) -> Solution:
+    def _finish(self, outcome: Outcome) -> Solution:
         objective, point, step, values = self._objective, outcome.point, outcome.step, outcome.values
         theta, loss = point.theta, point.loss
-        if take_last_step and step and (outcome.status == "converged" or objective.penalty.l1 is not None):
+        if self._options.solver == "newton" and step and (outcome.status == "converged" or objective.penalty.l1 is not None):
             # So short a step changes the objective just as its quadratic model says, which saves a pass.
             theta, value = theta + step.vector, point.value + step.slope + step.decrement / 2
             loss = value - objective.penalty.value(theta)
             if value < values[-1] and step.decrement > 1e-20 * step.unit:
                 values.append(value)
-        if not self._terms.unrestricted and boundary.touches_edge(objective.design, self._terms, theta):
-            raise boundary.on_boundary(objective.design, self._terms, theta)
         kernel = self._terms.kernel
         if isinstance(self._terms, JointTerms):
             theta, kernel = self._terms.separate(theta)
