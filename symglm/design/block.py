@@ -67,11 +67,11 @@ class Block:
         def cut(values: Any) -> Any:
             return None if values is None else values[..., rows]
 
-        positions: range | NDArray[np.intp]
-        if isinstance(rows, slice) or not isinstance(self.rows, range):
-            positions = self.rows[rows]  # type: ignore[index]
+        positions: Any = self.rows
+        if isinstance(positions, range) and not isinstance(rows, slice):
+            positions = positions.start + positions.step * rows
         else:
-            positions = self.rows.start + self.rows.step * rows
+            positions = positions[rows]
         return Block(
             tuple(matrix.take(rows) for matrix in self.matrices),
             cut(self.y),

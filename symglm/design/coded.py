@@ -1,6 +1,6 @@
 """A model matrix whose categorical columns stay codes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from symglm.design.block import Rows
 from symglm.design.dense import DenseMatrix
 from symglm.kernels.contract import Array
+
+_totals: Callable[..., Array] = np.bincount
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,12 @@ class Coded:
         return weights if self.values is None else weights * self.values
 
     def sums(self, weights: Array) -> Array:
-        return np.bincount(self.codes, self.scaled(weights), self.width + 1)[:-1]
+        return _totals(self.codes, self.scaled(weights), self.width + 1)[:-1]
 
     def cross(self, other: "Coded", weights: Array) -> Array:
         cells = np.multiply(self.codes, other.width + 1, dtype=np.intp)
         cells += other.codes
-        table = np.bincount(cells, other.scaled(self.scaled(weights)), (self.width + 1) * (other.width + 1))
+        table = _totals(cells, other.scaled(self.scaled(weights)), (self.width + 1) * (other.width + 1))
         return table.reshape(self.width + 1, -1)[:-1, :-1]
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
 
+import numpy as np
+
 from symglm.kernels.contract import Array
 from symglm.train.objective import Objective, Point
 from symglm.train.step import Direction, Step, line_search
@@ -45,13 +47,13 @@ class _Progress:
         self._flat = 0.0 if objective.terms.convex else max(1e-3, 1e-7 * objective.design.n_obs)
         self._previous = inf
         self._stalls = self._drifts = 0
-        self._first: Array | None = None
-        self._yardstick: Array | None = None  # the Hessian's diagonal when the loss last fell appreciably
+        self._first: Array = np.empty(0)
+        self._yardstick = self._first  # the Hessian's diagonal when the loss last fell appreciably
 
     def judge(self, point: Point, step: Step, finishes: bool) -> Status | None:
         decrement, unit, tolerance = step.decrement, step.unit, self._rules.tolerance
         previous, self._previous = self._previous, decrement
-        if self._first is None or self._yardstick is None:
+        if previous == inf:
             self._first = self._yardstick = step.curvature.diagonal
         if decrement > unit:
             self._yardstick = step.curvature.diagonal

@@ -35,11 +35,11 @@ def centring_bases(design: Design) -> tuple[Basis, ...]:
         width = design.layout.widths[index]
         totals, squares = design.sum(partial(_moments, index))
         means = totals / design.total_weight
-        flat = np.flatnonzero(means * totals > (1 - 1e-3) * squares)[1:] if design.layout.intercepts[index] else []
+        flat = np.flatnonzero((means * totals > (1 - 1e-3) * squares) & design.layout.intercepts[index])[1:]
         recipes = np.zeros((len(flat), width))
         recipes[np.arange(len(flat)), flat] = 1
         recipes[:, :1] = -means[flat, None]
-        bases.append(Basis(width, np.arange(width), np.array(flat, np.intp), recipes))
+        bases.append(Basis(width, np.arange(width), flat, recipes))
     return tuple(bases)
 
 

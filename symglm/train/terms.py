@@ -53,7 +53,7 @@ class FamilyTerms:
         The others are confined, or are a parameter itself, and have the units of the data.
         """
         own, constants = self.split(z[:, None], row)
-        found = np.isinf(self.bounds(z[:, None], row)).all(axis=(0, 2))
+        found = np.array(np.isinf(self.bounds(z[:, None], row)).all(axis=(0, 2)))
         for index in np.flatnonzero(found[: len(own)]):
             moved = [own + shift * (np.arange(len(own)) == index)[:, None] for shift in (-1, 0, 1)]
             below, at, above = (np.ravel(self.kernel.module.row_parameters(point, **constants)) for point in moved)
