@@ -112,6 +112,10 @@ def _estimate(model: dict[str, Any], functions: Mapping[str, Callable[..., Any]]
     kernel = kernel.bind(constants)
     coding = tables.coding_from_json(model["coding"], kernel, functions)
     _expect(coding.layout.names == model["names"], "its coding does not give its coefficients' names")
+    by_row = {side.key for side in coding.sides if side.role == "fixed"}
+    for constant in kernel.info["constants"]:
+        has_value = constant["keyword"] in constants or constant["name"] in by_row or constant["role"] == "row_sum"
+        _expect(has_value, f"the constant {constant['name']} has no value")
     size = len(model["names"])
     theta, aliased = _array(model["coef"], size), np.isin(np.arange(size), model["aliased"])
     _expect(bool(np.isfinite(theta).all()), "a coefficient is not finite")

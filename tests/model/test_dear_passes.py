@@ -58,6 +58,18 @@ def test_standard_errors_take_one_pass(table):
     assert len(passes) == 1
 
 
+def test_streamed_file_gives_the_same_inference(table, tmp_path):
+    table.to_parquet(tmp_path / "rows.parquet")
+    chunked = {"stream": True, "chunk_rows": 40}
+    model = symglm.glm("positive ~ x + group", table, "gamma", weights="w")
+    streamed = symglm.glm("positive ~ x + group", tmp_path / "rows.parquet", "gamma", weights="w", read_options=chunked)
+    for ask in (lambda m: m.cov("cluster", "site"), lambda m: m.cov("HC3"), lambda m: m.anova().p_value):
+        assert_allclose(ask(streamed), ask(model), rtol=1e-6)
+    chunks = list(streamed.predict_chunks(tmp_path / "rows.parquet", read_options=chunked))
+    assert len(chunks) > 1
+    assert_allclose(np.concatenate(chunks), model.predict(), rtol=1e-7)
+
+
 def test_null_model_of_an_event_that_the_sample_misses():
     y = np.zeros(400_000)
     y[[5, 300_001]] = 1

@@ -3,11 +3,12 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import symglm
 from symglm.model import files
@@ -53,6 +54,15 @@ def test_derived_family_in_a_fresh_process(table, truncated, tmp_path, monkeypat
     script = "import sys, symglm; m = symglm.load(sys.argv[1]); print(m.summary(), m.predict([-1, 2]).tolist())"
     result = subprocess.run([sys.executable, "-c", script, tmp_path / "model.json"], capture_output=True, text=True)
     assert result.stdout == f"{model.summary()} {model.predict([-1, 2]).tolist()}\n", result.stderr
+
+
+def test_version_1_still_loads():
+    model = symglm.load(Path(__file__).with_name("version-1.json"))
+    assert_allclose(model.coef, [0.33106211, 0.88515247, 0.82606031, 0.45527436], rtol=1e-7)
+    assert_allclose(model.se, [0.65250338, 0.3097348, 0.72674412, 0.7591753], rtol=1e-6)
+    rate = np.exp(model.coef @ [1, (70 - 52.8) / 18.480019240009224, 0, 1] + 0.5)
+    assert_allclose(model.predict(pd.DataFrame({"age": [70], "ward": "c", "shift": 0.5})), rate / -np.expm1(-rate))
+    assert "19.17656 on 9 df" in model.summary()
 
 
 def test_functions_are_passed_again(table, tmp_path):

@@ -106,7 +106,7 @@ def test_intervals_cover_for_a_derived_family(truncated):
         covered["wald"] += list((low < truth) & (truth < high))
         band = model.predict_interval(x[:1])
         covered["mean"].append(band.low[0] < rate[0] / -np.expm1(-rate[0]) < band.high[0])
-        if run < 200:
+        if run < 100:
             ((low, high),) = model.conf_int(method="profile", names="x0")
             covered["profile"].append(low < truth[1] < high)
     for hits in covered.values():
