@@ -78,8 +78,13 @@ class Case:
     @cached_property
     def hessian(self) -> dict[tuple[int, int], sp.Expr]:
         """The lower triangle of a's second derivatives, in eta."""
+        return {(i, j): self._second(i, j) for i in range(len(self.gradient)) for j in range(i + 1)}
+
+    def _second(self, i: int, j: int) -> sp.Expr:
         symbols = self.form.eta_symbols
-        return {(i, j): first.diff(symbols[j]) for i, first in enumerate(self.gradient) for j in range(i + 1)}
+        second = self.gradient[i].diff(symbols[j])
+        # SymPy mixes up its dummies when it differentiates an unevaluated derivative, as of polylog(s, z) by s, by z.
+        return second if second.free_symbols <= self.form.a.free_symbols else self.gradient[j].diff(symbols[i])
 
     def with_eta(self, at: At) -> At:
         """A point of the parameters, with the natural parameters as exact functions of it."""

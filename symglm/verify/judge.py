@@ -73,7 +73,8 @@ def _verdict(check: Check, proof: Proof | None, finding: Finding) -> Check:
     points = f"{finding.points} point{'s' * (finding.points != 1)}"
     skipped = f" At {finding.skipped} more it could not be computed." if finding.skipped else ""
     if proof:
-        guard = f"Cross-checked to {finding.digits} digits at {points}.{skipped}"
+        checked = f"Cross-checked to {finding.digits} digits at {points}.{skipped}"
+        guard = checked if finding.points else "It could not be cross-checked numerically."
         return replace(check, status="proved", technique=proof.technique, detail=f"{proof.detail} {guard}".strip())
     if not finding.points:
         detail = "No proof was found, and it could not be computed at any point. Write the density in a simpler form."

@@ -19,13 +19,14 @@ from symglm.symbolic.totals.evaluate import (
     context,
     numeric_value,
     real_value,
+    take_cancellation,
 )
 from symglm.symbolic.totals.numeric import numeric_moments
 from symglm.verify.case import At, Case
 from symglm.verify.report import Counterexample
 
 _SECONDS_TO_CONFIRM = 1.5
-_PRECISIONS = ((3, 15), (12, 90), (12, 400))  # further digits: asked of a total, and carried in the arithmetic
+_PRECISIONS = ((3, 20), (12, 60), (12, 200))  # further digits: asked of a total, and carried in the arithmetic
 _RESPONSES_PER_POINT = 6
 
 
@@ -71,21 +72,23 @@ class Finding:
 def examine(case: Case, names: Sequence[str], effort: Effort) -> dict[str, Finding]:
     """Compare the sides of the named checks, point after point until the effort is spent."""
     findings: dict[str, Finding] = {}
-    held = case.natural is not None and case.form.a.has(sp.Sum, sp.Integral)  # slow to converge at the edges
+    held = case.natural is not None and case.form.a.has(sp.Sum, sp.Integral)  # slow, and at the edges very slow
     # A wrong total is the cause of whatever else fails, so it comes first.
     for measure, served, points in (
         (_measure_totals, ("normalization", "mean", "variance"), case.points[: effort.points]),
         (_measure_variance_function, ("variance_function",), case.points + case.edges),
         (_measure_form, ("form",), case.points + ([] if held else case.edges)),
-        (_measure_convexity, ("convexity",), case.points[: effort.points]),
+        (_measure_convexity, ("convexity",), case.points[: 1 if held else effort.points]),
     ):
         asked = [name for name in served if name in names]
-        seconds = effort.seconds / (1 if measure is _measure_totals else 4)
+        seconds = effort.seconds / (1 if measure is _measure_totals else 2)
         findings |= _examine(partial(measure, case), asked, points, effort.digits, seconds)
     return findings
 
 
-def _examine(measure: Measure, names: Sequence[str], points: list[At], digits: int, seconds: float) -> dict[str, Finding]:
+def _examine(
+    measure: Measure, names: Sequence[str], points: list[At], digits: int, seconds: float
+) -> dict[str, Finding]:
     deadline = time.thread_time() + seconds
     findings = {name: Finding(digits) for name in names}
     for at in points:
@@ -106,15 +109,18 @@ def _examine(measure: Measure, names: Sequence[str], points: list[At], digits: i
 def _settled(measure: Measure, at: At, digits: int, deadline: float) -> dict[str, list[Sides]]:
     """The sides at a point; none if they cannot be computed.
 
-    A gap may come from rounding, as in 1 + erf(-15), so it is believed only once more precision leaves it as it is.
+    A gap may come from rounding, so it is believed only once more precision leaves it as it is.
     """
 
     def at_precision(extra: int, guard: int) -> dict[str, list[Sides]]:
+        take_cancellation()
         try:
             with context().workdps(digits + guard):
-                return measure(at, digits + extra)
+                measured = measure(at, digits + extra)
         except UnresolvedError:
             return {}
+        spoilt = any(not context().isfinite(sides.left - sides.right) for sides in _wrong(measured, digits))
+        return {} if spoilt and take_cancellation() else measured
 
     best: dict[str, list[Sides]] = {}
     gaps: list[Number] = []
@@ -126,7 +132,9 @@ def _settled(measure: Measure, at: At, digits: int, deadline: float) -> dict[str
             break
         best, earlier = measured or best, gaps
         gaps = [side.left / side.right - 1 if side.right else side.left for side in _wrong(measured, digits)]
-        steady = len(gaps) == len(earlier) and all(abs(new - old) < abs(new) / 100 for new, old in zip(gaps, earlier, strict=True))
+        steady = len(gaps) == len(earlier) and all(
+            abs(new - old) < abs(new) / 100 for new, old in zip(gaps, earlier, strict=True)
+        )
         if measured and (not gaps or (steady and -1 not in gaps)):
             break
     return best

@@ -15,6 +15,7 @@ from symglm.symbolic.totals.numeric import held_ranges
 from symglm.symbolic.totals.total import Total
 from symglm.verify.case import Case
 
+_MOST_OPERATIONS = 20  # in a mean; past that, second moments are far slower to sum than the mean is to differentiate
 _LONGEST_SHOWN = 100  # characters of a formula
 
 
@@ -93,7 +94,12 @@ class Prover:
             return None
         claimed = {pair: self._in_params(second) for pair, second in self.case.hessian.items()}
         T, name = self.case.form.T, "Var[T]" if len(claimed) == 1 else ""
-        if (mean := self._summed_mean) and (raw := self._totals(T[i] * T[j] for i, j in claimed)):
+        mean = self._summed_mean
+        if (
+            mean
+            and sum(sp.count_ops(total.value) for total in mean) <= _MOST_OPERATIONS
+            and (raw := self._totals(T[i] * T[j] for i, j in claimed))
+        ):
             found = [total.value - mean[i].value * mean[j].value for total, (i, j) in zip(raw, claimed, strict=True)]
             if self._all_zero(a - b for a, b in zip(claimed.values(), found, strict=True)):
                 return Proof(_techniques(raw), self._shown(name, found))
@@ -133,7 +139,7 @@ class Prover:
     def _keeps_sign(self, density: sp.Expr) -> bool:
         """Whether the density has no factor that could change its sign with y. One that totals 1 is then a density."""
         varying = (factor for factor in sp.Mul.make_args(density) if factor.has(*dict(self.case.ranges)))
-        return all(self.algebra.sign(factor) or self.algebra.nonnegative(factor) for factor in varying)
+        return all(self.algebra.sign(f) or self.algebra.nonnegative(f.as_base_exp()[0]) for f in varying)
 
     @cached_property
     def _density(self) -> sp.Expr:
@@ -217,7 +223,7 @@ class Prover:
         return expr.xreplace({condition: sp.S(isinstance(condition, sp.Ne)) for condition in pinned})
 
     def _shown(self, name: str, values: list[sp.Expr]) -> str:
-        if not name or self.case.label:
+        if not name or self.case.label or sp.count_ops(values) > 3 * _MOST_OPERATIONS:
             return ""
         texts = [to_text(sp.powsimp(self.algebra.tidy(part), combine="exp")) for part in values]
         text = texts[0] if len(texts) == 1 else f"({', '.join(texts)})"

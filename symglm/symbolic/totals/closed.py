@@ -55,4 +55,5 @@ def conditional_form(
 def closed_form(term: sp.Expr, y: sp.Symbol, support: ValueSet, sets: Mapping[sp.Symbol, ValueSet]) -> sp.Expr | None:
     """The sum or integral of `term` over the support, if it is found and proved to converge inside all the sets."""
     total = conditional_form(term, y, support, sets)
-    return total.value if total and not total.needs else None
+    # Lerch's function is slower to compute than the sum that it names.
+    return total.value if total and not total.needs and not total.value.has(sp.lerchphi) else None

@@ -33,7 +33,19 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _COSTLY = (sp.gamma, sp.loggamma, sp.factorial, sp.beta, sp.zeta, sp.besseli, sp.besselk, sp.Sum, sp.Integral)
 _LARGEST_EXPONENT_BITS = 5000  # beyond this exp() is taken as 0 or infinite: mpmath would run for hours
-_local = threading.local()
+_TOLERATED_LOSS = 24  # bits that may cancel in a sum
+_RETRY_BITS = (64, 256, 1024)  # then it is computed again with so many more
+
+
+class _State(threading.local):
+    def __init__(self) -> None:
+        self.context = mpmath.mp.clone()
+        self.context._mp, self.context._fp = self.context, mpmath.fp
+        self.retry_bits = 0
+        self.cancelled = False  # whether a sum has lost all its digits at every precision
+
+
+_state = _State()
 
 
 class UnresolvedError(ArithmeticError):
@@ -42,11 +54,7 @@ class UnresolvedError(ArithmeticError):
 
 def context() -> Any:
     """This thread's own mpmath context: the precision of the default one is shared by all threads."""
-    if not hasattr(_local, "context"):
-        _local.context = mpmath.mp.clone()
-        _local.context._mp = _local.context
-        _local.context._fp = mpmath.fp
-    return _local.context
+    return _state.context
 
 
 def compile_expression(expr: sp.Basic, at: Mapping[sp.Symbol, Any]) -> Compiled:
@@ -74,7 +82,7 @@ def _remembered(compiled: Compiled, ctx: Any, once: bool) -> Compiled:
     values: dict[int, Number] = {}
 
     def recall(point: Point) -> Number:
-        key = 0 if once else ctx.prec
+        key = _state.retry_bits if once else ctx.prec
         if key not in values:
             values[key] = compiled(point)
         return values[key]
@@ -82,9 +90,7 @@ def _remembered(compiled: Compiled, ctx: Any, once: bool) -> Compiled:
     return recall
 
 
-def _compile_node(
-    part: Any, build: Callable[[sp.Basic], Compiled], at: Mapping[sp.Symbol, Any], ctx: Any
-) -> Compiled:
+def _compile_node(part: Any, build: Callable[[sp.Basic], Compiled], at: Mapping[sp.Symbol, Any], ctx: Any) -> Compiled:
     if part in at:
         value = at[part]
         return build(value) if isinstance(value, sp.Basic) else lambda point: ctx.convert(value)
@@ -113,6 +119,10 @@ def _compile_node(
         return lambda point: inner({variable: place(point) for variable, place in places.items()})
     if isinstance(part, sp.Derivative):
         return _compile_derivative(part, build, at, ctx)
+    if part.is_Add and (tail := _as_erfc(part)) != part:
+        return build(tail)
+    if part.is_Add and not part.is_polynomial() and not part.has(sp.Sum, sp.Integral, sp.KroneckerDelta):
+        return _careful_sum([build(term) for term in part.args], ctx)
     if part.is_Pow and part.exp.is_Integer:
         base, power = build(part.base), int(part.exp)
         return lambda point: base(point) ** power
@@ -120,6 +130,44 @@ def _compile_node(
     if len(arguments) == 1:
         return lambda point: function(arguments[0](point))
     return lambda point: function(*[argument(point) for argument in arguments])
+
+
+def _as_erfc(total: sp.Add) -> sp.Expr:
+    """2 - erfc(x) and 1 ± erf(x) as one erfc: no precision could make up for what cancels in their tails."""
+    number, term = total.as_coeff_Add()
+    weight, call = term.as_coeff_Mul()
+    if isinstance(call, sp.erfc) and number == -2 * weight:
+        return sp.Mul(-weight, sp.erfc(-call.args[0], evaluate=False), evaluate=False)
+    if isinstance(call, sp.erf) and abs(number) == abs(weight):
+        return sp.Mul(number, sp.erfc(-weight / number * call.args[0], evaluate=False), evaluate=False)
+    return total
+
+
+def _careful_sum(terms: list[Compiled], ctx: Any) -> Compiled:
+    """A sum that is computed again at a higher precision if its terms cancel."""
+
+    def lossy(point: Point) -> tuple[Number, Number]:
+        values = [term(point) for term in terms]
+        total = reduce(operator.add, values)
+        return total, max(map(ctx.mag, values)) - ctx.mag(total)
+
+    def careful(point: Point) -> Number:
+        total, lost = lossy(point)
+        if not lost > _TOLERATED_LOSS or _state.retry_bits:
+            return total
+        for bits in _RETRY_BITS:
+            _state.retry_bits = bits
+            try:
+                with ctx.extraprec(bits):
+                    total, lost = lossy(point)
+            finally:
+                _state.retry_bits = 0
+            if not lost > bits + _TOLERATED_LOSS:
+                return total
+        _state.cancelled = True
+        return total
+
+    return careful
 
 
 def _compile_derivative(
@@ -148,11 +196,16 @@ def _function_of(part: Any, ctx: Any) -> Callable[..., Number]:
             return ctx.zero if ctx.re(x) < 0 else ctx.inf
         return ctx.exp(x)
 
+    def erfcinv(x: Number) -> Number:
+        with ctx.extraprec(min(max(-ctx.mag(x), 0), _LARGEST_EXPONENT_BITS)):
+            return ctx.erfinv(1 - x)
+
     special: dict[type, Callable[..., Number]] = {
         sp.Add: lambda *terms: reduce(operator.add, terms),
         sp.Mul: lambda *factors: reduce(operator.mul, factors),
         sp.Pow: lambda base, power: exp(power * ctx.log(base)) if ctx.mag(power) > 64 else base**power,
         sp.exp: exp,
+        sp.erfcinv: erfcinv,
         sp.lowergamma: lambda shape, x: ctx.gammainc(shape, 0, x),
         sp.uppergamma: ctx.gammainc,
         sp.polygamma: lambda order, x: ctx.psi(int(order), x),
@@ -190,6 +243,12 @@ def real_value(compiled: Compiled, point: Point) -> Number:
     if isinstance(value, ctx.mpc):
         return value.real if abs(value.imag) <= abs(value.real) * ctx.eps * 2**20 else ctx.nan
     return value
+
+
+def take_cancellation() -> bool:
+    """Whether, since the last call, some sum came out too near 0 for any precision tried."""
+    cancelled, _state.cancelled = _state.cancelled, False
+    return cancelled
 
 
 def numeric_value(expr: sp.Basic, at: Mapping[sp.Symbol, Any], digits: int = 30) -> Number:

@@ -19,6 +19,19 @@ _MOST_SUBSTITUTIONS = 4  # in a row
 _MOST_TRIES = 24  # a count, not a time, so that every run gives the same answer
 
 
+def _half_tangent(angle: sp.Expr) -> sp.Expr:
+    return angle * sp.oo if abs(angle) == sp.pi else sp.tan(angle / 2)
+
+
+# Functions of an angle, their inverses, and the range over which they are monotone.
+_ANGLES: tuple[tuple[Callable[..., sp.Expr], Callable[..., sp.Expr], sp.Expr, sp.Expr], ...] = (
+    (sp.cos, sp.acos, ZERO, sp.pi),
+    (sp.sin, sp.asin, -sp.pi / 2, sp.pi / 2),
+    (_half_tangent, lambda u: 2 * sp.atan(u), -sp.pi, sp.pi),
+    (lambda angle: _half_tangent(angle - sp.pi), lambda u: 2 * sp.atan(u) + sp.pi, ZERO, 2 * sp.pi),
+)
+
+
 def integral(term: sp.Expr, y: sp.Symbol, low: sp.Expr, high: sp.Expr, algebra: Algebra) -> Total | None:
     """The integral from low to high, piece by piece if the formula changes on the way."""
 
@@ -127,10 +140,17 @@ class _Search:
         low, high = self.algebra.sets[x].low, self.algebra.sets[x].high
         if total := periodic_integral(self.algebra.shape(term, x), x, high - low):
             return total
-        for forward, inverse, first in ((sp.cos, sp.acos, ZERO), (sp.sin, sp.asin, -sp.pi / 2)):
-            if self.algebra.nonnegative(low - first) and self.algebra.nonnegative(first + sp.pi - high):
-                total = self.changed(self.algebra.tidy(term), x, (inverse, forward(low), forward(high)), 1)
-                if total:
+        term = self.algebra.tidy(term)
+        angles = {call.args[0] for call in term.atoms(sp.sin, sp.cos) if call.has(x)}
+        rate = angles.pop() / x if len(angles) == 1 else ZERO
+        elsewhere = term.xreplace({call(rate * x): sp.Dummy() for call in (sp.sin, sp.cos)})
+        if elsewhere.has(x) or rate.has(x) or not self.algebra.positive(rate):
+            return None
+        for forward, inverse, first, last in _ANGLES:
+            if self.algebra.nonnegative(rate * low - first) and self.algebra.nonnegative(last - rate * high):
+                start, end = (forward(rate * angle) for angle in (low, high))
+                change = (lambda u, inverse=inverse: inverse(u) / rate, start, end)
+                if total := self.changed(term, x, change, 1):
                     return total.after("substitution")
         return None
 

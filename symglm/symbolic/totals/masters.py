@@ -76,7 +76,10 @@ def _on_half_line(a: sp.Expr, parts: dict[sp.Expr, sp.Expr], x: sp.Symbol, algeb
             value = p**d * (p / q) ** (a / c) * sp.beta(a / c, -d - a / c) / (direction * c)
             return Total(value, (a * direction, -d - a / c), ("the beta integral",))
     rate = -parts.get(x, ZERO)
-    found = _binomial({part: power for part, power in parts.items() if part != x}, x)
+    others = {part: power for part, power in parts.items() if part != x}
+    if others == {sp.log(sp.exp(x) - 1): -1}:
+        return Total(sp.gamma(a) * sp.zeta(a, rate + 1), (a - 1, rate + 1), ("the Bose integral",))
+    found = _binomial(others, x)
     if a == 1 and algebra.positive(rate) and found and found[2] == 1 and algebra.positive(*found[:2]):
         p, q, _, d = found
         if not (d.is_Integer and d > 0):

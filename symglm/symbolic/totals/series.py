@@ -43,9 +43,7 @@ def _written_out(term: sp.Expr, y: sp.Symbol, members: list[sp.Expr]) -> Total:
     return Total(sp.Add(*(term.subs(y, member) for member in members)), (), ("writing the terms out",))
 
 
-def _from(
-    term: sp.Expr, y: sp.Symbol, start: sp.Expr, step: sp.Expr, last: sp.Expr, algebra: Algebra
-) -> Total | None:
+def _from(term: sp.Expr, y: sp.Symbol, start: sp.Expr, step: sp.Expr, last: sp.Expr, algebra: Algebra) -> Total | None:
     k = algebra.variable(ZERO, last, discrete=True)
     return _series(term.xreplace({y: start + step * k}), k, algebra)
 
@@ -76,6 +74,8 @@ def _lerch(polynomial: sp.Poly, z: sp.Expr, parts: Parts, algebra: Algebra) -> T
     whole = c.is_Integer and c < _MOST_WRITTEN_OUT
     if last != sp.oo and not (whole and z == 1):
         return None
+    if power == -1 and c.is_Rational and not whole:
+        return None  # the term ratio finds an elementary function
 
     def total(s: sp.Expr) -> sp.Expr:
         if not whole:

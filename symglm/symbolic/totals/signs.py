@@ -87,7 +87,7 @@ class Domain:
         found = self._by_logs(expr)
         if found:
             return found
-        if len(expr.atoms(sp.sin, sp.cos)) > 1:
+        if len(expr.atoms(sp.sin, sp.cos)) > 1 or len(expr.atoms(sp.Function)) > 4:
             return None  # slow to search, and all but hopeless
         variants = list(self._on_orthant(expr))
         if variants != [expr]:

@@ -45,24 +45,38 @@ def reduce_call(call: sp.Expr, domain: Domain) -> sp.Expr:
         if isinstance(call, sp.Abs):
             return inner if domain.nonnegative(inner) else -inner if domain.nonnegative(-inner) else call
         return call.func(domain.sign(inner)) if domain.sign(inner) else call
-    if isinstance(call, sp.Min | sp.Max) and len(call.args) == 2 and (order := domain.sign(call.args[0] - call.args[1])):
+    if (
+        isinstance(call, sp.Min | sp.Max)
+        and len(call.args) == 2
+        and (order := domain.sign(call.args[0] - call.args[1]))
+    ):
         return call.args[(order == 1) == isinstance(call, sp.Min)]
     if isinstance(call, sp.KroneckerDelta) and domain.sign(call.args[0] - call.args[1]):
         return sp.S.Zero
     if isinstance(call, sp.sin | sp.cos):
-        angle = sp.expand_mul(call.args[0])
-        return sp.expand_trig(call.func(angle), deep=False) if angle.is_Add else call
+        return _trigonometric(call)
     if isinstance(call, sp.besseli | sp.besselk):
         return _bessel(call)
     if isinstance(call, sp.polylog) and call.args[0].is_Integer:
         return sp.expand_func(call).replace(sp.exp_polar, sp.exp)
-    if isinstance(call, sp.LambertW) and len(call.args) == 1:
+    if isinstance(call, sp.LambertW) and call.args[1:] in ((), (-1,)):
         return _lambert(call, domain)
     if isinstance(call, sp.atan):
         for angle in (cosine.args[0] for cosine in call.atoms(sp.cos)):
             if call.args[0] == sp.sin(angle) / sp.cos(angle) and domain.positive(sp.pi / 2 - angle, sp.pi / 2 + angle):
                 return angle
     return call
+
+
+def _trigonometric(call: sp.Expr) -> sp.Expr:
+    """The addition theorem, and multiples of an inverse function."""
+    angle = sp.expand_mul(call.args[0])
+    if not angle.is_Add:
+        return sp.expand_trig(call) if angle.has(sp.atan, sp.asin, sp.acos) else call
+    a, b = angle.as_two_terms()
+    if isinstance(call, sp.sin):
+        return sp.sin(a) * sp.cos(b) + sp.cos(a) * sp.sin(b)
+    return sp.cos(a) * sp.cos(b) - sp.sin(a) * sp.sin(b)
 
 
 def _bessel(call: sp.Expr) -> sp.Expr:
@@ -82,10 +96,10 @@ def _bessel(call: sp.Expr) -> sp.Expr:
 
 
 def _lambert(call: sp.Expr, domain: Domain) -> sp.Expr:
-    """W(w exp(w)) is w if w > -1."""
+    """W(w exp(w)) is w: above -1 on the main branch, and below it on the other."""
     w = sp.Mul(*(factor for factor in sp.Mul.make_args(call.args[0]) if not isinstance(factor, sp.exp)))
     exponent = sp.Add(*(factor.exp for factor in sp.Mul.make_args(call.args[0]) if isinstance(factor, sp.exp)))
-    return w if sp.cancel(exponent - w) == 0 and domain.positive(w + 1) else call
+    return w if sp.cancel(exponent - w) == 0 and domain.sign(w + 1) == (-1 if call.args[1:] else 1) else call
 
 
 def relate_gammas(expr: sp.Expr) -> sp.Expr:
