@@ -24,7 +24,7 @@ class Mode(IntEnum):
 
     PLAIN = 0  # cancel common factors
     SCALED = 1  # divide each sum by the exponentials of its largest term
-    MERGED = 2  # take one exponential per term, and scale special functions
+    MERGED = 2  # take one exponential for several, and scale special functions
     EXPANDED = 3  # split functions into leading terms and a remainder, until what cancels has done so exactly
 
 
@@ -33,8 +33,8 @@ class Generator:
     """A value that the algebra treats as a symbol."""
 
     node: Node
-    kind: Literal["other", "exp", "log", "gamma"] = "other"
-    argument: Product = ONE  # of exp(multiple × argument) or log(argument)
+    kind: Literal["other", "exp", "log"] = "other"
+    argument: Product = ONE  # of exp(multiple × argument), log(argument), or a derivative of log Γ
     multiple: Fraction = Fraction(1)
     refine: Callable[[], Product] | None = None  # the same value, as its leading term and a remainder
 
@@ -48,6 +48,7 @@ class Algebra(Ring):
         self.generators: list[Generator] = []
         self.indices: dict[Node, int] = {}
         self.settled: dict[Polynomial, Product] = {}
+        self.centres: dict[Polynomial, int] = {}  # sums such as y − z, and the generator that they are linear in
 
     def adopt(self, generator: Generator) -> Product:
         """The generator as a product; the first with a given node stands for all."""

@@ -7,19 +7,22 @@ import sympy as sp
 from symglm.codegen.stable.algebra import Algebra, Mode
 from symglm.codegen.stable.bounds import Bounds
 from symglm.codegen.stable.exact import Point
-from symglm.codegen.stable.graph import Node
+from symglm.codegen.stable.graph import Node, walk
 from symglm.codegen.stable.grouping import Response, groupings, written
+from symglm.codegen.stable.layout import Layout
 from symglm.codegen.stable.special import Converter
 
 _WITNESS_BITS = 80
-_WORK = 40_000  # operations on terms, for the forms of one quantity at one witness
+_GROWTH = 120  # operations; a form that is longer than the original by more is not worth reading
+_WORK = 60_000  # operations on terms, for the forms of one quantity at one witness
 
 
 class Candidates:
     """Quantities that share a witness share its algebra too, and so their converted parts."""
 
-    def __init__(self, bounds: Bounds, response: Response | None) -> None:
+    def __init__(self, bounds: Bounds, response: Response | None, several: bool) -> None:
         self.bounds, self.response = bounds, response
+        self.several = several  # predictors, whose range is then too short for exponentials to overflow
         self.converters: dict[tuple[tuple[float, ...], Mode], Converter] = {}
         self.work = 0
 
@@ -31,11 +34,18 @@ class Candidates:
         convert = self.converters[key]
         convert.algebra.work_left = _WORK
         found = []
+        layouts = [convert.layout]
+        if mode >= Mode.MERGED and self.several:
+            layouts.append(Layout(convert.algebra, merges=False))
+        if mode in (Mode.PLAIN, Mode.SCALED) or self.several:
+            layouts.append(Layout(convert.algebra, merges=False, steps=True))
         try:
             # The whole product goes last, being the likeliest to use up the work.
             for pieces in reversed(list(groupings(convert, convert(quantity), self.response))):
-                found.append(written(convert, pieces))
+                for layout in layouts:
+                    found.append(written(convert, layout, pieces))
         except ArithmeticError:
             pass
         self.work += _WORK - convert.algebra.work_left
-        return list(dict.fromkeys(found))
+        longest = len(walk([quantity])) + (_GROWTH // 2 if self.several else _GROWTH)
+        return [form for form in dict.fromkeys(found) if len(walk([form])) <= longest]

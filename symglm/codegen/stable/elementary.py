@@ -20,7 +20,7 @@ class Elementary:
     """Converts graphs to products. A method named `_of_<op>` converts that operation, from converted arguments."""
 
     def __init__(self, algebra: Algebra) -> None:
-        self.algebra, self.layout = algebra, Layout(algebra)
+        self.algebra, self.layout = algebra, Layout(algebra, merges=algebra.mode >= Mode.MERGED)
         self.done: dict[Node, Product] = {}
 
     def __call__(self, node: Node) -> Product:

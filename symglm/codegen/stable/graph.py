@@ -70,6 +70,11 @@ def walk(roots: Iterable[Node], skip: Callable[[Node], bool] = lambda node: Fals
     return list(done)
 
 
+def variables(*roots: Node) -> list[Node]:
+    """The variables under `roots`."""
+    return [node for node in walk(roots) if node.op == "variable"]
+
+
 def replace(root: Node, changes: Mapping[Node, Node]) -> Node:
     """`root` with some of its nodes exchanged."""
     new = dict(changes)

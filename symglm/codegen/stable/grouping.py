@@ -6,6 +6,7 @@ from symglm.codegen.stable import graph
 from symglm.codegen.stable.algebra import Generator, Mode
 from symglm.codegen.stable.elementary import Elementary
 from symglm.codegen.stable.graph import Level, Node, make
+from symglm.codegen.stable.layout import Layout
 from symglm.codegen.stable.products import Product, Terms, constant, generators_of, lone, powers, whole
 
 Piece = tuple[Product, Product]  # a weight and what it multiplies
@@ -16,15 +17,20 @@ def _of_response(generator: Generator) -> bool:
     return generator.node.level == Level.RESPONSE
 
 
-def _logarithmic(generator: Generator) -> bool:
-    return generator.kind in ("log", "gamma") and generator.node.level == Level.PREDICTOR
+def _transcendental(generator: Generator) -> bool:
+    return generator.kind != "exp" and generator.node.op not in ("variable", "constant", "sqrt", "add", "sub")
+
+
+def _either(generator: Generator) -> bool:
+    return _of_response(generator) or _transcendental(generator)
 
 
 def groupings(convert: Elementary, product: Product, response: Response | None) -> Iterator[list[Piece]]:
-    """The product whole, by its logarithms, by its functions of y, and by y's distance from the support's ends."""
+    """The product whole, by its special functions, by its functions of y, and by y's distance from the support's ends."""
     yield [(constant(1), product)]
-    for outer in (_logarithmic, lambda generator: _of_response(generator) or _logarithmic(generator), _of_response):
-        pieces = _split(convert, product, outer)
+    settled = convert.algebra.settle(product)
+    for source, outer in ((settled, _transcendental), (settled, _either), (product, _of_response)):
+        pieces = _split(convert, source, outer)
         if len(pieces) > 1:
             yield pieces
     if response is None or len(pieces) < 2:
@@ -66,9 +72,9 @@ def _split(convert: Elementary, product: Product, outer: Callable[[Generator], b
     return [(algebra.term(part, 1), convert.times(rest, algebra.factor(terms))) for part, terms in groups.items()]
 
 
-def written(convert: Elementary, pieces: list[Piece]) -> Node:
+def written(convert: Elementary, layout: Layout, pieces: list[Piece]) -> Node:
     """The sum of the pieces, with one term for each function of the predictors."""
-    algebra, layout = convert.algebra, convert.layout
+    algebra = convert.algebra
     weights: dict[Product, Product] = {}
     for weight, value in pieces:
         value = algebra.settle(value)
@@ -84,15 +90,15 @@ def written(convert: Elementary, pieces: list[Piece]) -> Node:
     terms = []
     for value, weight in weights.items():
         weight = algebra.divide(weight, common)
-        if _zero_meets_infinity(convert, weight, value):
+        if _zero_meets_infinity(layout, weight, value):
             terms.append(make("times", layout(weight), layout(value)))
         else:
             terms.append(layout(convert.times(weight, value)))
     return graph.product([(layout(common), 1), (graph.total(terms), 1)])
 
 
-def _zero_meets_infinity(convert: Elementary, weight: Product, value: Product) -> bool:
-    if convert.algebra.mode < Mode.MERGED or not weight.factors:
+def _zero_meets_infinity(layout: Layout, weight: Product, value: Product) -> bool:
+    if not layout.merges or not weight.factors:
         return False
-    weights, values = (convert.algebra.bounds(convert.layout(part)).value for part in (weight, value))
+    weights, values = (layout.algebra.bounds(layout(part)).value for part in (weight, value))
     return bool(((weights == 0) & (abs(values) == float("inf"))).any())

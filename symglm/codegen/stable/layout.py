@@ -7,7 +7,7 @@ from fractions import Fraction
 from symglm.codegen.stable import graph
 from symglm.codegen.stable.algebra import Algebra, Generator, Mode
 from symglm.codegen.stable.graph import Level, Node, make
-from symglm.codegen.stable.products import Polynomial, Product, constant, generators_of, lone, powers, whole
+from symglm.codegen.stable.products import MINUS_ONE, Polynomial, Product, constant, generators_of, lone, powers, whole
 
 Exponent = dict[Product, Fraction]  # a sum of multiples
 
@@ -27,17 +27,17 @@ def _plus(first: Exponent, second: Exponent, times: int) -> Exponent:
 class Layout:
     """Writes the products of one algebra as graphs."""
 
-    def __init__(self, algebra: Algebra) -> None:
+    def __init__(self, algebra: Algebra, *, merges: bool, steps: bool = False) -> None:
         self.algebra = algebra
+        self.merges = merges  # whether a term gets one exponential, which overflows only if the term does
+        self.steps = steps  # whether f(x + d) − f(x) is one function, for the logarithm and log Γ's derivatives
         self.done: dict[Product, Node] = {}
-        self.centres: dict[Polynomial, int] = {}  # sums such as y − z, and the generator that they are linear in
 
     def __call__(self, product: Product) -> Node:
         if product not in self.done:
-            centred = (self.algebra.power(self._centred(factor), power) for factor, power in product.factors)
-            self.done[product] = self._write(
-                self.algebra.settle(self.algebra.multiply(constant(product.coefficient), *centred))
-            )
+            factors = self.algebra.settle(product)
+            centred = (self.algebra.power(self._centred(factor), power) for factor, power in factors.factors)
+            self.done[product] = self._write(self.algebra.multiply(constant(factors.coefficient), *centred))
         return self.done[product]
 
     def _write(self, product: Product) -> Node:
@@ -72,7 +72,7 @@ class Layout:
         return graph.total(self(Product(multiple, part.factors)) for part, multiple in exponent.items())
 
     def _exponentials(self, exponent: Exponent) -> dict[Node, int]:
-        if self.algebra.mode >= Mode.MERGED and len(exponent) > 1:
+        if self.merges and len(exponent) > 1:
             return {make("exp", self._argument(exponent)): 1}
         found = {}
         for part, multiple in exponent.items():
@@ -94,12 +94,33 @@ class Layout:
         if second.coefficient == -first.coefficient and first.factors == second.factors:
             if first.exponent and not second.exponent:
                 return _Term(first.coefficient, {**first.factors, make("expm1", self._argument(first.exponent)): 1}, {})
+        elif second.coefficient == -first.coefficient and first.exponent == second.exponent and self.steps:
+            one, other = Counter(first.factors), Counter(second.factors)
+            differing = [*(one - other).elements(), *(other - one).elements()]
+            if (one - other).total() == 1 and len(differing) == 2 and (step := self._step(*differing)):
+                return _Term(first.coefficient, dict((one & other) + Counter([step])), first.exponent)
         elif second.coefficient == -2 * first.coefficient and first.exponent == second.exponent:
             for node in first.factors:
                 if node.op == "erfc" and Counter(first.factors) == Counter(second.factors) + Counter([node]):
                     complement = Counter([make("erfc", graph.negate(node.args[0]))])
                     return _Term(-first.coefficient, dict(Counter(second.factors) + complement), first.exponent)
         return None
+
+    def _step(self, end: Node, start: Node) -> Node | None:
+        """end − start, if they are one function, at positive arguments of which the first is never the less."""
+        algebra = self.algebra
+        if end.op != start.op or end.op not in ("log", "loggamma", "digamma", "trigamma"):
+            return None
+        high, low = (algebra.generators[algebra.indices[node]].argument for node in (end, start))
+        size = algebra.add(high, algebra.multiply(MINUS_ONE, low))
+        # Only a shift by something simple is known more exactly than the arguments are.
+        if len(graph.walk([self(size)])) > len(graph.walk(end.args + start.args)):
+            return None
+        if algebra.bounds.sign(self(size)) <= 0 or algebra.bounds.sign(start.args[0]) <= 0:
+            return None
+        if end.op == "log":
+            return make("log1p", self(algebra.divide(size, low)))
+        return make(f"{end.op}_step", start.args[0], self(size))
 
     def _centred(self, factor: Polynomial) -> Product:
         """A polynomial in y as one in a residual such as y − z, if that is shorter: its powers cancel less."""
@@ -115,8 +136,8 @@ class Layout:
                 slope = {m - unit: c * powers(m)[index] for m, c in factor if index in powers(m)}
                 for part, _ in algebra.factor(slope).factors:
                     if len(part) > 1 and index in generators_of(part) and algebra.level(part) == Level.PREDICTOR:
-                        self.centres[part] = index
-            for centre in [centre for centre, linear_in in self.centres.items() if linear_in == index]:
+                        algebra.centres[part] = index
+            for centre in [centre for centre, linear_in in algebra.centres.items() if linear_in == index]:
                 moved = algebra.substitute(factor, {index: self._from_residual(centre, index)})
                 best = min(best, moved, key=lambda product: sum(len(part) - 1 for part, _ in product.factors))
         return best

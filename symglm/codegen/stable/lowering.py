@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symglm.codegen.stable.graph import ONE, ZERO, Level, Node, make, negate, number, product, replace, total, walk
+from symglm.codegen.stable.graph import ONE, ZERO, Level, Node, make, negate, number, product, replace, total, variables
 from symglm.codegen.stable.operations import FUNCTIONS
 from symglm.errors import SymglmError
 
@@ -36,17 +36,13 @@ class Program(sp.Expr):
     is_commutative = True
 
 
-def _variables(root: Node) -> list[Node]:
-    return [node for node in walk([root]) if node.op == "variable"]
-
-
 def as_expression(node: Node) -> sp.Expr:
     """An expression that lowers to exactly this graph."""
     if node.op == "number":
         return sp.Rational(node.data.numerator, node.data.denominator)
     if not node.args:
         return node.data
-    return Program(_Held(node), *(variable.data for variable in _variables(node)))
+    return Program(_Held(node), *(variable.data for variable in variables(node)))
 
 
 _RENAMED = {
@@ -140,7 +136,7 @@ class Lowering:
             return make("constant", data=sp.nan if expression is sp.zoo else expression)
         if isinstance(expression, Program):
             root, values = expression.args[0].node, expression.args[1:]
-            pairs = zip(_variables(root), values, strict=True)
+            pairs = zip(variables(root), values, strict=True)
             return replace(root, {old: self(value) for old, value in pairs if value != old.data})
         if expression.is_Add:
             return total(map(self, expression.args))

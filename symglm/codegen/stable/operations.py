@@ -89,6 +89,14 @@ def _lerch(mp: Any, x: Any, s: Any, a: Any, order: Any) -> Any:
     return mp.fsum(x**k * (k + a) ** -s * (-mp.log(k + a)) ** order for k in range(count))
 
 
+def _step(name: str, *order: int) -> Callable[..., Any]:
+    def step(mp: Any, x: Any, size: Any) -> Any:
+        with mp.extraprec(min(max(mp.mag(x) - mp.mag(size), 0), 200) if size else 0):
+            return getattr(mp, name)(*order, x + size) - getattr(mp, name)(*order, x)
+
+    return step
+
+
 def _erfcx(mp: Any, x: Any) -> Any:
     return mp.erfc(x) * mp.exp(x * x) if x < 1e9 else 1 / (x * mp.sqrt(mp.pi))
 
@@ -116,6 +124,9 @@ FUNCTIONS = {
     "loggamma": Function("special.gammaln", lambda mp, x: mp.re(mp.loggamma(x)), 30, 3, True),
     "digamma": Function("special.psi", _named("digamma"), 25, 4, True),
     "trigamma": Function("_trigamma", lambda mp, x: mp.psi(1, x), 50, 6),
+    "loggamma_step": Function("_loggamma_step", _step("loggamma"), 130, 16, True),
+    "digamma_step": Function("_digamma_step", _step("psi", 0), 120, 16),
+    "trigamma_step": Function("_trigamma_step", _step("psi", 1), 150, 16),
     "polygamma": Function("special.polygamma", _named("psi"), 400, 16, whole=(0,)),
     "gammainc": Function("special.gammainc", lambda mp, a, x: mp.gammainc(a, 0, x, regularized=True), 200, 256),
     "gammaincc": Function("special.gammaincc", lambda mp, a, x: mp.gammainc(a, x, regularized=True), 200, 256),

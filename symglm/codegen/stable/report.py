@@ -10,6 +10,7 @@ from symglm.codegen.stable.exact import Point, Undefined
 from symglm.codegen.stable.graph import Node, walk
 from symglm.codegen.stable.judge import PROMISED, Judge
 from symglm.codegen.stable.operations import cost
+from symglm.codegen.stable.records import Box
 from symglm.codegen.stable.sample import Sample
 
 _LEAST_REPORTED = -12  # below this power of ten, differences are not worth a change in generated text
@@ -66,30 +67,47 @@ def _outwards(value: float, up: bool) -> float:
     return float(f"{(math.ceil if up else math.floor)(round(value / unit, 6)) * unit:.2g}")
 
 
-def limits(sample: Sample) -> dict[sp.Symbol, tuple[float, float]]:
+def limits(sample: Sample) -> Box:
     """The least and the greatest value of each variable."""
     columns = {symbol: sample.column(symbol)[~sample.fresh] for symbol in sample.values}
     return {symbol: (float(f"{c.min():.10g}"), float(f"{c.max():.10g}")) for symbol, c in columns.items() if c.size}
 
 
-def holes(sample: Sample, failing: Mask) -> list[dict[sp.Symbol, tuple[float, float]]]:
-    """Boxes that hold all the failing points between them: one for each pattern of the predictors' signs."""
-    signs = np.array([np.zeros(len(failing)), *(sample.column(z) > 0 for z in sample.predictors)])
-    boxes = []
-    for pattern in np.unique(signs[:, failing], axis=1).T:
-        inside, box = failing & (signs.T == pattern).all(axis=1), {}
-        for symbol in sample.values:
-            # A box reaches as far as the nearest points that are known to be outside it.
-            column = sample.column(symbol)
-            below, above = column[column < column[inside].min()], column[column > column[inside].max()]
-            if below.size or above.size:
-                low = _outwards(below.max(), False) if below.size else -math.inf
-                box[symbol] = low, _outwards(above.min(), True) if above.size else math.inf
-        boxes.append(box)
+def holes(sample: Sample, failing: Mask, variables: list[Node]) -> list[Box]:
+    """Boxes that hold all the failing points between them. They are drawn wide, since the sample has gaps."""
+    used = {node.data for node in variables}
+    columns = {symbol: sample.column(symbol) for symbol in sample.values if symbol in used}
+    signs = np.array([np.zeros(len(failing)), *(columns[z] > 0 for z in sample.predictors if z in used)]).T
+    boxes: list[Box] = []
+    while failing.any():
+        inside = failing & (signs == signs[np.argmax(failing)]).all(axis=1)
+        sides: dict[tuple[sp.Symbol, bool], tuple[float, Mask]] = {}
+        for symbol, column in columns.items():
+            # A box reaches as far as the nearest rungs that are outside it.
+            rungs = column[~sample.fresh]
+            below, above = rungs[rungs < column[inside].min()], rungs[rungs > column[inside].max()]
+            if below.size:
+                sides[symbol, False] = (low := _outwards(below.max(), False)), column > low
+            if above.size:
+                sides[symbol, True] = (high := _outwards(above.min(), True)), column < high
+
+        def within(kept: dict[tuple[sp.Symbol, bool], tuple[float, Mask]]) -> Mask:
+            return np.all([np.ones(len(sample.fresh), dtype=bool), *(mask for _, mask in kept.values())], axis=0)
+
+        # A side that keeps out few points is not well founded.
+        most = 1.3 * within(sides).sum() + 0.02 * len(failing)
+        while sides:
+            wider = min(({k: v for k, v in sides.items() if k != key} for key in sides), key=lambda s: within(s).sum())
+            if within(wider).sum() > most:
+                break
+            sides = wider
+        ends = {key: end for key, (end, _) in sides.items()}
+        boxes.append({s: (ends.get((s, False), -math.inf), ends.get((s, True), math.inf)) for s, _ in sides})
+        failing = failing & ~within(sides)
     return boxes
 
 
-def described(box: dict[sp.Symbol, tuple[float, float]]) -> str:
+def described(box: Box) -> str:
     """A box in words."""
     parts = [
         f"{symbol} > {low:g}" if high == math.inf else f"{symbol} < {high:g}" if low == -math.inf

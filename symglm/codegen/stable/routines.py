@@ -51,6 +51,42 @@ def _trigamma(x: Any) -> Any:
     return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
 
 
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _loggamma_step(x: Any, step: Any) -> Any:
+    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
+    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
+    return total - sum(np.log1p(step / (x + k)) for k in range(12))
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
+
+
 def _lambertw(x: Any, branch: int) -> Any:
     """A real branch of Lambert's W; NaN where it is complex."""
     w = special.lambertw(x, branch, tol=1e-12)

@@ -10,8 +10,9 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from symglm.codegen.stable.bounds import Array, Bounds
-from symglm.codegen.stable.graph import Level
+from symglm.codegen.stable.graph import Level, Node, variables, walk
 from symglm.codegen.stable.lowering import Lowering
+from symglm.codegen.stable.operations import CONDITIONS
 from symglm.codegen.stable.records import Space
 from symglm.symbolic.form import ValueSet
 
@@ -64,38 +65,45 @@ def levels(space: Space) -> dict[sp.Symbol, Level]:
     return others | dict.fromkeys(space.predictors, Level.PREDICTOR)
 
 
-def draw(space: Space, symbols: Sequence[sp.Symbol], lower: Lowering) -> Sample:
-    """Points of the space, with values for `symbols` too. Each variable is drawn from its own ladder of values."""
+def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
+    """Points of the space, for all variables of the graphs. Each variable is drawn from its own ladder of values."""
     rng = random.Random(0)  # Python promises the same `random()` sequence in every version
     size = _N_POINTS + _N_FRESH
-    fresh = np.arange(size) >= _N_POINTS
-    sets = {symbol: _assumed(symbol) for symbol in symbols if symbol not in space.predictors} | dict(space.others)
-    sets |= space.predictors
+    fresh, condition = np.arange(size) >= _N_POINTS, lower(sp.sympify(space.condition, strict=True))
+    symbols = [node.data for node in variables(*graphs, condition)]
+    sets = {symbol: _assumed(symbol) for symbol in symbols if symbol not in space.predictors}
+    sets |= {**space.others, **space.predictors}
+    comparisons = [node.args for node in walk(graphs) if node.op in CONDITIONS and len(node.args) == 2]
     values: dict[sp.Symbol, Array] = {}
     steps, oddness = {}, np.zeros(size)
     for symbol in _in_order(sets):
         allowed, bounds = sets[symbol], Bounds(values)
-        low, high = (np.broadcast_to(bounds(lower(sp.S(end))).value, size) for end in (allowed.low, allowed.high))
+        parts = sp.Tuple(allowed.low, allowed.high, allowed.step or 0, *(allowed.members or ()))
+        low, high, step, *members = (np.broadcast_to(bounds(lower(part)).value, size) for part in parts)
         if symbol in space.predictors:
-            limit = math.inf if len(space.predictors) == 1 else _JOINT_LIMIT
-            ladder = _continuous(allowed, low, high, [s for s in _PREDICTOR_SIZES if 1e-12 < s <= limit])
-        elif allowed.members is not None:
-            ladder = [np.broadcast_to(bounds(lower(member)).value, size) for member in allowed.members]
-        elif allowed.step is not None:
-            ladder = _discrete(low, high, bounds(lower(sp.S(allowed.step))).value)
+            sizes = [s for s in _PREDICTOR_SIZES if s <= _JOINT_LIMIT or len(space.predictors) == 1]
         else:
-            ladder = _continuous(allowed, low, high, _RESPONSE_SIZES if symbol.name == "y" else _REAL_SIZES)
-        rungs = np.array([int(rng.random() * len(ladder)) for _ in range(size)])
+            sizes = list(_RESPONSE_SIZES if symbol.name == "y" else _REAL_SIZES)
+        # Where a Piecewise changes, both sides need points.
+        marks = sorted({float(b.data) for a, b in comparisons if a is lower(symbol) and b.op == "number"})
+        draws, column = np.array([rng.random() for _ in range(size)]), np.empty(size)
         if symbol not in space.predictors:
-            rungs[:_N_POINTS:8] = 0  # so that every predictor meets the usual values
-            oddness += rungs > 0
-        column = np.array(ladder)[rungs, np.arange(size)]
+            draws[:_N_POINTS:8] = 0  # so that every predictor meets the usual values
+        kinds = np.isfinite(low) + 2 * np.isfinite(high) + 4 * ((low < 0) & (high > 0))
+        for rows in (kinds == kind for kind in np.unique(kinds)):
+            if allowed.discrete:
+                ladder = [member[rows] for member in members] or _discrete(low[rows], high[rows], step[rows])
+            else:
+                ladder = _continuous(allowed, low[rows], high[rows], sizes, marks)
+            rungs = (draws[rows] * len(ladder)).astype(int)
+            column[rows] = np.array(ladder)[rungs, np.arange(len(rungs))]
+            oddness[rows] += (rungs > 0) & (symbol not in space.predictors)
         if not allowed.discrete:
-            column = np.where(fresh, _jittered(column, low, high, rng), column)
+            column = np.where(fresh & ~np.isin(column, marks), _jittered(column, low, high, rng), column)
         values[symbol] = column
         inward = np.where(column - low < high - column, 1, -1)
         steps[symbol] = _STEP * inward * np.minimum(1 + np.abs(column) / 64, np.minimum(column - low, high - column))
-    inside = np.broadcast_to(Bounds(values)(lower(sp.S(space.condition))).value, size)
+    inside = np.broadcast_to(Bounds(values)(condition).value, size)
     table = np.array([np.zeros(size), *values.values()])
     kept = np.sort(np.unique(table, axis=1, return_index=True)[1])
     kept = kept[inside[kept] & np.isfinite(table[:, kept]).all(axis=0)]
@@ -137,18 +145,19 @@ def _discrete(low: Array, high: Array, step: Array) -> list[Array]:
     return ladder or [np.zeros_like(low) + sign * count * step for count in _COUNTS for sign in (1, -1)]
 
 
-def _continuous(allowed: ValueSet, low: Array, high: Array, sizes: Sequence[float]) -> list[Array]:
-    """Values that approach each end of an interval, and zero if it is inside."""
+def _continuous(allowed: ValueSet, low: Array, high: Array, sizes: list[float], marks: list[float]) -> list[Array]:
+    """Values that approach each end of an interval, zero and the marks. Those that fall outside give way to the first."""
     ends = [(end, sign) for end, sign in ((low, 1), (high, -1)) if np.isfinite(end).all()]
-    ladder = []
-    if len(ends) == 2:
-        sizes = [0.3, 0.5, *(size for size in sizes if size < 0.5)]
-    for end, sign in ends:
-        # Nearer to an end than this, a double cannot tell the distance.
-        ladder += [end + sign * np.maximum(np.nan_to_num(high - low, posinf=1) * s, 1e-9 * np.abs(end)) for s in sizes]
+    width = np.nan_to_num(high - low, posinf=1)
+    offsets = [0.3, 0.5, *(size for size in sizes if size < 0.5)] if len(ends) == 2 else sizes
+    # Nearer to an end than a billionth of it, a double cannot tell the distance.
+    ladder = [end + sign * np.maximum(width * offset, 1e-9 * np.abs(end)) for end, sign in ends for offset in offsets]
+    inner = [mark + offset for mark in marks if mark for offset in (0, -0.01, 0.01)]
     if np.all((low < 0) & (high > 0)):
-        around = [np.full_like(low, sign * size) for size in (*sizes, 0) for sign in (1, -1)]
-        ladder += [values for values in around[:-1] if np.all((low < values) & (values < high))]
+        inner = [*(sign * size for size in sizes for sign in (1, -1)), 0, *inner]
+    for value in inner:
+        if (inside := (low < value) & (value < high)).any():
+            ladder.append(np.where(inside, value, ladder[0] if ladder else np.nan))
     closed = ((low, allowed.low_closed), (high, allowed.high_closed))
     return ladder + [end for end, included in closed if included and np.isfinite(end).all()]
 

@@ -9,7 +9,7 @@ from symglm.codegen.stable import report
 from symglm.codegen.stable.bounds import Array, Bounds, Mask
 from symglm.codegen.stable.candidates import Candidates
 from symglm.codegen.stable.choice import Choice, Workshop, usual_path
-from symglm.codegen.stable.graph import Level, Node, make, replace, walk
+from symglm.codegen.stable.graph import Level, Node, make, replace, variables, walk
 from symglm.codegen.stable.grouping import Response
 from symglm.codegen.stable.judge import PROMISED, Judge
 from symglm.codegen.stable.lowering import Lowering, as_expression
@@ -25,18 +25,18 @@ def stabilize(quantities: Mapping[str, Quantity], space: Space) -> Stabilized:
     """Find an accurate, cheap form of each quantity. Earlier ones choose first; later ones reuse their parts."""
     lower = Lowering(levels(space))
     graphs = {name: lower(sp.sympify(quantity.expression, strict=True)) for name, quantity in quantities.items()}
-    nodes = walk([*graphs.values(), lower(sp.sympify(space.condition, strict=True))])
     with np.errstate(all="ignore"):
-        sample = draw(space, [node.data for node in nodes if node.op == "variable"], lower)
+        sample = draw(space, list(graphs.values()), lower)
         bounds, everywhere = Bounds(sample.values), np.ones(len(sample.fresh), dtype=bool)
         regions = Regions(bounds, [lower(z) for z in space.predictors], sample.commonness)
-        search = _Search(Workshop(sample, bounds, Candidates(bounds, _response(space, lower)), regions, set()))
+        candidates = Candidates(bounds, _response(space, lower), len(space.predictors) > 1)
+        search = _Search(Workshop(sample, bounds, candidates, regions, set()))
         results = {}
         for position, (name, graph) in enumerate(graphs.items()):
             # A quantity may take thrice its share of the work that is left.
             allowance = (_WORK - search.shop.work) * 3 // (len(graphs) - position + 2)
             form, errors = search.cases(_generic(graph), quantities[name].relative, everywhere, allowance)
-            holes = report.holes(sample, errors > PROMISED)
+            holes = report.holes(sample, errors > PROMISED, variables(graph))
             failures = tuple(map(report.described, holes))
             results[name] = Stable(as_expression(form), report.worst(errors), failures, tuple(holes))
     return Stabilized(results, report.limits(sample))

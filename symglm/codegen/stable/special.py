@@ -98,7 +98,7 @@ class Converter(Elementary):
         if not order and x in (ONE, _TWO):
             return constant(0)
         node = polygamma(order - 1, self.layout(x)) if order else make("loggamma", self.layout(x))
-        return algebra.adopt(Generator(node, "gamma"))
+        return algebra.adopt(Generator(node, argument=x))
 
     def _of_i0e(self, x: Product) -> Product:
         return self._scaled_bessel(Fraction(0), x, lambda: self.opaque("i0e", x))
