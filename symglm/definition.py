@@ -131,7 +131,9 @@ def _kind_of(content: Mapping[str, Any]) -> Kind:
         entries = content.get(table)
         for key in ("density", "likelihood", "support", "normalize", "description"):
             if isinstance(entries, Mapping) and key in entries:
-                raise ParseError(f"{key} stands under [{table}], which makes it a declaration. Move it above that line.")
+                raise ParseError(
+                    f"{key} stands under [{table}], which makes it a declaration. Move it above that line."
+                )
     kinds = [kind for kind in _OWN_KEYS if kind in content]
     if len(kinds) != 1:
         raise ParseError(f"Give exactly one of the keys {', '.join(_OWN_KEYS)}; found {', '.join(kinds) or 'none'}.")

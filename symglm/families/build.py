@@ -8,10 +8,10 @@ import sympy as sp
 
 from symglm import cache
 from symglm.definition import Definition
-from symglm.errors import SymglmError
+from symglm.errors import ParseError, SymglmError
 from symglm.families.record import to_record
 from symglm.families.view import Family
-from symglm.symbolic import normalization, points
+from symglm.symbolic import normalization, points, positivity
 from symglm.symbolic.bounded import attempt
 from symglm.symbolic.declare import declare, scope, with_expression
 from symglm.symbolic.form import Density, Form, Natural
@@ -36,7 +36,13 @@ def build(definition: Definition) -> Family:
     if form is None:
         raise SymglmError(f"Gave up on {definition.name} after {MAX_SECONDS} s. Write it in a simpler form.")
     record = to_record(definition, form)
-    family = Family.from_record(record)
+    try:
+        family = Family.from_record(record)
+    except ParseError as error:
+        raise SymglmError(
+            f"The derived form of {definition.name} is too large to keep. Write the density more simply, with large "
+            f"numbers declared in fixed.\n{error}"
+        ) from None
     cache.write(key, json.dumps(record))
     return family
 
@@ -70,7 +76,7 @@ def _from_natural(declared: Density, definition: Definition) -> tuple[Density, N
         raise SymglmError(f"T has {len(statistics)} statistic(s) but params has {len(eta)}. Give one for each.")
     if a.has(declared.y) or sp.Tuple(b, *statistics).has(*eta):
         raise SymglmError("a must be free of y, and T and b must be free of the natural parameters.")
-    normalization.require_positive(b, variables)
+    b = positivity.positive_part(b, variables)
     log_b = split_log(b, points.probe(variables.sets))
     exponent = sp.Add(*(symbol * statistic for symbol, statistic in zip(eta, statistics, strict=True))) - a
     density = replace(declared, expression=b * sp.exp(exponent), log_expression=log_b + exponent)

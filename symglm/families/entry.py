@@ -8,9 +8,12 @@ import sympy as sp
 
 from symglm import definition
 from symglm.definition import Definition
+from symglm.errors import SymglmError
 from symglm.families.build import build
-from symglm.families.inputs import as_text, from_distribution, is_distribution
+from symglm.families.inputs import as_text, from_distribution, implied_sets, is_distribution
 from symglm.families.view import Family
+from symglm.symbolic.form import ValueSet
+from symglm.symbolic.sets import interval, parse_set, set_text
 
 Expression = str | sp.Expr
 Set = str | sp.Set
@@ -32,7 +35,7 @@ def derive(
     Args:
         density: Text, a SymPy expression or a `sympy.stats` distribution.
         support: The set of y, such as "(0, oo)" or "{0, 1, ...}". A `sympy.stats` distribution brings its own.
-        params: The interval of each parameter, by name.
+        params: The interval of each parameter, by name. For SymPy input, the default follows the symbols' assumptions.
         fixed: The set of each constant that is held fixed in the derivation, by name.
         normalize: The density is a kernel; find its normaliser.
         name, description: What reports and generated code call the family.
@@ -109,9 +112,10 @@ def family(source: str | os.PathLike[str] | Definition | Family) -> Family:
 
 
 def _interior(support: Set, fixed: Declared | None) -> str:
-    from symglm.symbolic.sets import interval, parse_set, set_text
-
-    values = parse_set(as_text(support), {str(name): sp.Symbol(str(name), real=True) for name in fixed or ()})
+    symbols = {str(name): sp.Symbol(str(name), real=True) for name in fixed or ()}
+    values = parse_set(str(as_text(support)), symbols)
+    if not isinstance(values, ValueSet):
+        raise SymglmError("A variance function needs a scalar response.")
     return set_text(interval(values.low, values.high))
 
 
@@ -121,6 +125,8 @@ def _build(
     if is_distribution(expression):
         expression, own_support = from_distribution(expression)
         support = own_support if support is None else support
+    if params is None and isinstance(expression, sp.Expr):
+        params, fixed = implied_sets(expression, fixed or {})
     content |= {kind: expression, "support": support, "params": params or {}, "fixed": fixed or {}}
     declared = [str(name) for table in (params, fixed) if isinstance(table, Mapping) for name in table]
     return build(Definition.from_json(as_text(content, declared)))

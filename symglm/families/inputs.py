@@ -25,7 +25,9 @@ def as_text(value: Any, declared: Collection[str] = ()) -> Any:
 def is_distribution(value: Any) -> bool:
     """Whether `value` is a random variable or a distribution of `sympy.stats`."""
     module = sys.modules.get("sympy.stats.rv")  # slow to import, and loaded already if the answer is yes
-    return module is not None and isinstance(value, module.RandomSymbol | module.Distribution)
+    if module is None or not isinstance(value, sp.Basic):
+        return False
+    return isinstance(value, module.Distribution) or module.is_random(value)
 
 
 def from_distribution(value: Any) -> tuple[sp.Expr, sp.Set]:
@@ -41,6 +43,19 @@ def from_distribution(value: Any) -> tuple[sp.Expr, sp.Set]:
     # Inside the support, the guard that SymPy puts around a formula says nothing.
     if isinstance(density, sp.Piecewise) and len(density.args) == 2 and density.args[1].expr == 0:
         density = density.args[0].expr
-    if isinstance(support, sp.Interval):
-        support = sp.Interval.open(support.start, support.end)
     return density, support
+
+
+def implied_sets(density: sp.Expr, fixed: Mapping[Any, Any]) -> tuple[dict[str, str], dict[Any, Any]]:
+    """Parameters and constants from the assumptions on a SymPy density's symbols. Integers are constants."""
+    params, constants = {}, dict(fixed)
+    for symbol in sp.ordered(density.free_symbols):
+        if symbol.name not in ("y", *map(str, fixed)):
+            low = 1 if symbol.is_positive else 0
+            if symbol.is_integer:
+                constants[symbol] = f"{{{low}, {low + 1}, ...}}" if symbol.is_nonnegative else sp.S.Integers
+            else:
+                params[symbol.name] = (
+                    f"({0 if symbol.is_nonnegative else '-oo'}, {0 if symbol.is_nonpositive else 'oo'})"
+                )
+    return params, constants

@@ -26,6 +26,7 @@ def to_record(definition: Definition, form: Form) -> dict[str, Any]:
     record: dict[str, Any] = {
         "definition": definition.to_json(),
         "param_sets": [set_text(values, names) for values in density.params.values()],
+        "support": set_text(density.support, names),
         "density": text(density.expression),
         "log_density": text(density.log_expression),
         "baseline": density.classes is not None and density.classes.baseline,
@@ -54,7 +55,9 @@ def from_record(record: Mapping[str, Any]) -> tuple[Definition, Form]:
     except SymglmError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise ParseError(f"This is not a family's record, or it is damaged ({type(error).__name__}: {error}).") from None
+        raise ParseError(
+            f"This is not a family's record, or it is damaged ({type(error).__name__}: {error})."
+        ) from None
     return definition, Form(definition.name, definition.description, density, natural)
 
 
@@ -65,8 +68,11 @@ def _optional(text: str | None, names: Mapping[str, sp.Basic]) -> sp.Expr | None
 def _density(record: Mapping[str, Any], definition: Definition) -> Density:
     density = declare(definition)
     names = scope(density)
+    # The text of a set leaves out its condition, so a support that has one is taken from the definition.
+    conditional = isinstance(density.support, ValueSet) and density.support.condition is not sp.true
     return replace(
         density,
+        support=density.support if conditional else parse_set(record["support"], names),
         params={s: parse_set(text, names) for s, text in zip(density.params, record["param_sets"], strict=True)},
         expression=_optional(record["density"], names),
         log_expression=_optional(record["log_density"], names),

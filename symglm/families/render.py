@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 import sympy as sp
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.printer import Printer
+from sympy.printing.str import StrPrinter
 
 from symglm.errors import SymglmError
-from symglm.symbolic.parse import to_text
 
 Format = Literal["text", "markdown", "latex"]
 
+_TWO_PI = sp.Symbol("2*pi", positive=True)
 _LATEX = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "η": r"$\eta$", "θ": r"$\theta$", "α": r"$\alpha$"}
 
 
@@ -34,12 +37,31 @@ class Step:
     lines: Sequence[Line]
 
 
+class _PlusFirst(Printer):
+    """y - mu, where SymPy prints -mu + y."""
+
+    def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
+        return sorted(super()._as_ordered_terms(expr, order), key=lambda term: term.could_extract_minus_sign())
+
+
+class _Text(_PlusFirst, StrPrinter):
+    def _print_MatrixBase(self, matrix: sp.MatrixBase) -> str:
+        return self._print(matrix.tolist())
+
+
+class _Latex(_PlusFirst, LatexPrinter):
+    def _print_loggamma(self, expr: sp.loggamma, exp: str | None = None) -> str:
+        plain = rf"\log \Gamma\left({self._print(expr.args[0])}\right)"
+        return plain if exp is None else rf"\left({plain}\right)^{{{exp}}}"
+
+
 def written(expression: sp.Basic) -> Line:
     """An expression in the notation that users type, and in LaTeX."""
-    # Integer arguments make SymPy turn loggamma into log(gamma), so both are shown one way.
-    shown = expression.replace(sp.loggamma, lambda x: sp.log(sp.gamma(x, evaluate=False), evaluate=False))
-    names = {symbol: r"\lambda" for symbol in expression.free_symbols if str(symbol) == "lam"}
-    return Line(to_text(expression).replace("**", "^"), sp.latex(shown, symbol_names=names))
+    # SymPy parts sqrt(2*pi) into factors that no textbook prints.
+    gathered = expression.xreplace({1 / sp.sqrt(sp.pi): sp.sqrt(2) / sp.sqrt(_TWO_PI)})
+    shown = min(expression, gathered, key=sp.count_ops)
+    names = {symbol: r"\lambda" for symbol in expression.free_symbols if str(symbol) == "lam"} | {_TWO_PI: r"2 \pi"}
+    return Line(_Text().doprint(shown).replace("**", "^"), _Latex({"symbol_names": names}).doprint(shown))
 
 
 def equation(left: Line | sp.Basic, right: Line | sp.Basic) -> Line:

@@ -116,7 +116,9 @@ def _likelihood(family: "Family") -> list[Step]:
     density = family.form.density
     scores = [
         equation(
-            Line(f"d log p / d {(name := written(symbol)).text}", rf"\frac{{\partial \log p}}{{\partial {name.latex}}}"),
+            Line(
+                f"d log p / d {(name := written(symbol)).text}", rf"\frac{{\partial \log p}}{{\partial {name.latex}}}"
+            ),
             density.log_expression.diff(symbol),
         )
         for symbol in density.params

@@ -93,7 +93,9 @@ def _names(definition: Definition, reserved: set[str]) -> dict[str, str]:
         if not (normal.isidentifier() and len(name) <= 40 and syntax.is_name(name)):
             raise ParseError(f"{name!r:.60} cannot be a name. Use a letter, then up to 39 letters, digits or _.")
         if normal in reserved:
-            raise ParseError(f"The name {name} is taken: y is the response, and a vector's K and k are its size and index.")
+            raise ParseError(
+                f"The name {name} is taken: y is the response, and a vector's K and k are its size and index."
+            )
         if normal in names.values():
             raise ParseError(f"{name} is declared twice. It can be a parameter or a fixed constant, once.")
         names[name] = normal

@@ -9,7 +9,7 @@ from symglm.symbolic import points
 from symglm.symbolic.logs import factored
 from symglm.symbolic.points import Point
 from symglm.symbolic.sets import Sets
-from symglm.symbolic.tidy import tidy
+from symglm.symbolic.tidy import combined, tidy
 from symglm.symbolic.vocabulary import can_expand
 
 Equation = tuple[sp.Expr, sp.Expr]  # left == right, with every unknown on the left
@@ -190,6 +190,9 @@ def _squared(zero: sp.Expr, surd: sp.Expr, x: sp.Symbol) -> Iterator[Equation]:
 
 def _lambert_roots(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[Equation]:
     """Where the left side is a*log(u) + b*u + c, or a*u + b*exp(u) + c."""
+    others, logs = left.as_independent(sp.log, as_Add=True)
+    constant, logs = logs.as_independent(x, as_Add=True)
+    left = others + constant + combined(logs)
     for function in sp.ordered(left.atoms(sp.log, sp.exp)):
         u, outer = function.args[0], sp.Dummy()
         replaced = left.xreplace({function: outer})

@@ -22,11 +22,10 @@ def exponential(logarithm: sp.Expr) -> sp.Expr:
     factors, rest = [], []
     for term in sp.Add.make_args(logarithm):
         coefficient, function = term.as_independent(sp.log, sp.loggamma, as_Add=False)
-        if isinstance(function, sp.log):
-            factors.append(function.args[0] ** coefficient)
-        elif isinstance(function, sp.loggamma):
-            argument = function.args[0]
-            factors.append((sp.factorial(argument - 1) if argument.is_integer else sp.gamma(argument)) ** coefficient)
+        if isinstance(function, sp.log | sp.loggamma):
+            base = function.args[0] if isinstance(function, sp.log) else sp.gamma(function.args[0])
+            whole = isinstance(base, sp.gamma) and base.args[0].is_integer
+            factors.append((sp.factorial(base.args[0] - 1) if whole else base) ** coefficient)
         else:
             rest.append(term)
     return sp.Mul(*factors, sp.exp(sp.Add(*rest)))

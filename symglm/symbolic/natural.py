@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symglm.errors import CurvedFamilyError, NotExponentialFamilyError, SymglmError
-from symglm.symbolic import normalization, points
+from symglm.symbolic import normalization, points, positivity
 from symglm.symbolic.declare import fresh_name
 from symglm.symbolic.form import Density, Natural, ValueSet
 from symglm.symbolic.invert import invert
@@ -25,8 +25,10 @@ def with_logarithm(density: Density) -> Density:
     """The density with its logarithm filled in."""
     assert density.expression is not None
     variables = Variables.of(density)
-    normalization.require_positive(density.expression, variables)
-    return replace(density, log_expression=split_log(density.expression, points.probe(variables.sets)))
+    expression = positivity.positive_part(density.expression, variables)
+    logarithm = split_log(expression, points.probe(variables.sets))
+    support = positivity.usable_support(expression, variables)
+    return replace(density, support=support, expression=expression, log_expression=logarithm)
 
 
 def derive_natural(density: Density) -> tuple[Density, Natural]:
@@ -148,9 +150,16 @@ def _constants_placed(a: sp.Expr, log_b: sp.Expr, eta: Sequence[sp.Symbol]) -> t
     """A term that is free of η can stand in either; it goes to b, unless it merges as in log(-2*eta)/2."""
     constant, a = a.as_independent(*eta, as_Add=True)
     number = sp.Add(*(term for term in sp.Add.make_args(constant) if term.is_number))
+    a = sp.Add(*map(_right_way_up, sp.Add.make_args(a)))
     for term in sp.ordered(sp.Add.make_args(a)):
         weight, function = term.as_coeff_Mul()
-        merges = isinstance(function, sp.log) and number != 0 and (inside := sp.exp(number / weight)).is_Rational
-        if merges and not function.args[0].is_Add:
+        plain = isinstance(function, sp.log) and function.args[0].as_coeff_Mul()[1] in eta
+        if plain and (inside := sp.exp(number / weight)).is_Rational:
             return a - term + weight * sp.log(inside * function.args[0]), log_b - constant + number
     return a, log_b - constant
+
+
+def _right_way_up(term: sp.Expr) -> sp.Expr:
+    """-log(u/v) as log(v/u)."""
+    inverted = isinstance(-term, sp.log) and sp.denom((-term).args[0]) != 1
+    return sp.log(1 / (-term).args[0]) if inverted else term

@@ -6,40 +6,20 @@ from dataclasses import replace
 import mpmath
 import sympy as sp
 
-from symglm.errors import NotNormalizedError, ParseError, SymglmError
+from symglm.errors import NotNormalizedError, ParseError
 from symglm.symbolic import points, totals
 from symglm.symbolic.bounded import attempt
 from symglm.symbolic.declare import fresh_name
 from symglm.symbolic.form import ValueSet, VectorSet
 from symglm.symbolic.logs import exponential
 from symglm.symbolic.parse import bound_symbol, parse_expression, to_text
-from symglm.symbolic.points import Point
+from symglm.symbolic.points import Point, point_text
 from symglm.symbolic.ranges import limit
 from symglm.symbolic.separate import Separation, Variables
 from symglm.symbolic.sets import listed, set_text
 
 TOLERANCE = 1e-9
 _TOTAL_SECONDS = 3
-
-
-def point_text(point: Point) -> str:
-    """Such as "mu = 0.25, n = 7"."""
-    return ", ".join(f"{symbol} = {float(number):g}" for symbol, number in point.items())
-
-
-def require_positive(expression: sp.Expr, variables: Variables) -> None:
-    """Refuse a density that is negative or undefined at a point of its sets."""
-    probes = points.sample(variables.sets)
-    if not probes:
-        raise SymglmError("The support or a declared set is empty. Write each from its lowest value to its highest.")
-    values = [points.value(expression, point) for point in probes]
-    for point, number in zip(probes, values, strict=True):
-        if not number >= 0 or not points.is_finite(number) or not any(values):
-            state = f"is {mpmath.nstr(number, 6)}" if points.is_finite(number) else "has no finite real value"
-            raise NotNormalizedError(
-                f"The density {state} at {point_text(point)}.\nCheck the density, and narrow the support or the "
-                "declared sets to where it is positive."
-            )
 
 
 def require_total(expression: sp.Expr, variables: Variables, *, kernel: bool) -> None:

@@ -231,6 +231,15 @@ class _Printer(StrPrinter):
     def _print_Pi(self, _: sp.Expr) -> str:
         return "acos(-1)" if "pi" in map(_spelled_out, self.declared) else "pi"
 
+    def _print_log(self, logarithm: sp.log) -> str:
+        # SymPy turns loggamma(500) into the logarithm of a number that is too long to read back.
+        argument = logarithm.args[0]
+        if argument.is_Integer and argument > 10**20:
+            for n in range(MAX_ORDER + 1):
+                if sp.factorial(n) == argument:
+                    return f"loggamma({n + 1})"
+        return self._print_Function(logarithm)
+
     def _print_Dummy(self, symbol: sp.Dummy) -> str:
         return symbol.name
 

@@ -24,6 +24,11 @@ def value(expression: sp.Basic, point: Point) -> Number:
         return context().nan
 
 
+def point_text(point: Point) -> str:
+    """Such as "mu = 0.25, n = 7"."""
+    return ", ".join(f"{symbol} = {float(number):g}" for symbol, number in point.items())
+
+
 def is_finite(number: Number) -> bool:
     """Neither infinite nor NaN."""
     return bool(context().isfinite(number))

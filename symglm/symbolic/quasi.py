@@ -12,7 +12,6 @@ from symglm.symbolic.form import Density, Natural, ValueSet
 from symglm.symbolic.invert import invert
 from symglm.symbolic.logs import factored
 from symglm.symbolic.natural import eta_symbols
-from symglm.symbolic.normalization import point_text
 from symglm.symbolic.parse import to_text
 from symglm.symbolic.ranges import image
 from symglm.symbolic.separate import Variables
@@ -49,13 +48,13 @@ def _require_variance(variance: sp.Expr, variables: Variables) -> sp.Symbol:
     for point in points.probe({**variables.fixed, **variables.params}):
         if not points.value(variance, point) > 0:
             raise SymglmError(
-                f"The variance {to_text(variance)} is not positive at {point_text(point)}. Narrow the set of {mean}."
+                f"The variance {to_text(variance)} is not positive at {points.point_text(point)}. Narrow the set of {mean}."
             )
     return mean
 
 
 def _antiderivative(integrand: sp.Expr, mean: sp.Symbol) -> sp.Expr:
-    return sp.integrate(sp.powsimp(factored(integrand)), mean, heurisch=False, meijerg=False, risch=None)
+    return sp.integrate(sp.powsimp(factored(integrand)), mean, heurisch=False, meijerg=False)
 
 
 def _special_cases(variance: sp.Expr, mean: sp.Symbol, fixed: Sets) -> list[Case]:
@@ -98,23 +97,15 @@ def _solved(eta: sp.Expr, a: sp.Expr, symbol: sp.Symbol, variables: Variables) -
 def _box(etas: Sequence[sp.Expr], special: Sequence[Case], variables: Variables) -> ValueSet:
     """η's interval, which can change at the special values and between them."""
 
-    def over(eta: sp.Expr) -> ValueSet:
-        return image(eta, variables.params, variables.fixed)
-
-    pieces = [(over(eta), sp.Eq(*case)) for eta, case in zip(etas, special, strict=False)]
-    constants = {constant for constant, _ in special}
-    if len(constants) == 1:
+    pieces = [
+        (image(eta, variables.params, variables.fixed), sp.Eq(*case)) for eta, case in zip(etas, special, strict=False)
+    ]
+    stretches: list[tuple[Sets, sp.Basic]] = [({}, sp.true)]
+    if len(constants := {constant for constant, _ in special}) == 1:
         [constant] = constants
-        declared = variables.fixed[constant]
-        for low, high in pairwise(dict.fromkeys([declared.low, *(value for _, value in special), declared.high])):
-            trials = points.sample({constant: interval(low, high)}, 2)
-            found = {over(etas[-1].subs(constant, sp.nsimplify(trial[constant], rational=True))) for trial in trials}
-            pieces.append((found.pop() if len(found) == 1 else over(etas[-1]), constant < high))
-    else:
-        pieces.append((over(etas[-1]), sp.true))
-    last = pieces[-1][0]
-    ends = (
-        sp.Piecewise(*((getattr(values, end), condition) for values, condition in pieces[:-1]), (getattr(last, end), True))
-        for end in ("low", "high")
-    )
-    return interval(*ends)
+        cuts = [variables.fixed[constant].low, *(value for _, value in special), variables.fixed[constant].high]
+        stretches = [({constant: interval(*ends)}, constant < ends[1]) for ends in pairwise(dict.fromkeys(cuts))]
+    pieces += [(image(etas[-1], variables.params, {**variables.fixed, **sets}), where) for sets, where in stretches]
+    last = pieces.pop()[0]
+    low = sp.Piecewise(*((values.low, where) for values, where in pieces), (last.low, True))
+    return interval(low, sp.Piecewise(*((values.high, where) for values, where in pieces), (last.high, True)))

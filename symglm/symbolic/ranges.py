@@ -58,24 +58,36 @@ def beyond_box(inverse: Mapping[sp.Symbol, sp.Expr], box: Sets, params: Sets, co
 
 
 def _is_definite(value: sp.Expr) -> bool:
-    if value.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds, sp.Limit):
+    if value.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds, sp.Limit) or any(p.base == 0 for p in value.atoms(sp.Pow)):
         return False
     infinite = [factor for factor in sp.Mul.make_args(value) if factor.has(sp.oo, -sp.oo)]
     return all(factor.is_Atom for factor in infinite)
 
 
-def _corners(expression: sp.Expr, variables: list[tuple[sp.Symbol, ValueSet]], probes: Sequence[Point]) -> list[sp.Expr]:
+def _corners(
+    expression: sp.Expr, variables: list[tuple[sp.Symbol, ValueSet]], probes: Sequence[Point]
+) -> list[sp.Expr]:
     if expression.has(sp.oo, -sp.oo):
         direction = points.sign(expression.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One}), probes)
         return [direction * sp.oo] if direction else [-sp.oo, sp.oo]
     if not variables:
         return [expression]
     x, values = variables[-1]  # its set may depend on the others, but not theirs on it
-    ends = [limit(expression, x, values.low, "+"), limit(expression, x, values.high, "-")]
+    ends = [_end(expression, x, values.low, "+", probes), _end(expression, x, values.high, "-", probes)]
     if expression.has(sp.sin, sp.cos) and (values.high - values.low).is_finite:
         quarters = [turn * sp.pi / 2 for turn in range(-4, 5)]
         ends += [expression.subs(x, angle) for angle in quarters if between(angle, values) is sp.true]
     return [corner for end in ends if end is not None for corner in _corners(end, variables[:-1], probes)]
+
+
+def _end(expression: sp.Expr, x: sp.Symbol, end: sp.Expr, direction: str, probes: Sequence[Point]) -> sp.Expr | None:
+    """The limit. Where it turns on more than signs, as that of x^(1 - p) does, it is the one that trials agree on."""
+    if (found := limit(expression, x, end, direction)) is not None:
+        return found
+    others = expression.free_symbols - {x}
+    trials = [{s: sp.Rational(f"{float(point[s]):.4g}") for s in others} for point in probes[:6]] if others else []
+    results = {limit(expression.subs(trial), x, end.subs(trial), direction) for trial in trials}
+    return results.pop() if len(results) == 1 else None
 
 
 def _extreme(side: int, corners: list[sp.Expr], expression: sp.Expr, probes: Sequence[Point]) -> sp.Expr:
@@ -84,6 +96,6 @@ def _extreme(side: int, corners: list[sp.Expr], expression: sp.Expr, probes: Seq
         finite = [corner for corner in corners if not corner.is_infinite]
         for corner in finite:
             gaps = (points.value(side * (corner - other), p) for other in (*finite, expression) for p in probes)
-            if not any(gap < -1e-30 for gap in gaps):
+            if points.is_finite(points.value(corner, probes[0])) and not any(gap < -1e-30 for gap in gaps):
                 return corner
     return side * sp.oo

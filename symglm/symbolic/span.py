@@ -80,7 +80,9 @@ def pivots(rows: dict[int, list[Number]]) -> dict[int, int]:
             pivot = left.pop(found[column])
             for position, row in left.items():
                 ratio = row[column][0] / pivot[column][0]
-                left[position] = [(a - ratio * b, m + abs(ratio) * n) for (a, m), (b, n) in zip(row, pivot, strict=True)]
+                left[position] = [
+                    (a - ratio * b, m + abs(ratio) * n) for (a, m), (b, n) in zip(row, pivot, strict=True)
+                ]
     return found
 
 

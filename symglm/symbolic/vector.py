@@ -103,7 +103,9 @@ def written_out(expression: sp.Expr, count: int, at: int | None = None) -> sp.Ex
         return sp.Symbol(f"{label}_{written_out(expression.indices[0], count, at)}", **label.assumptions0)
     if expression == COUNT or (expression == INDEX and at is not None):
         return sp.Integer(count if expression == COUNT else at)
-    return expression.func(*(written_out(part, count, at) for part in expression.args)) if expression.args else expression
+    return (
+        expression.func(*(written_out(part, count, at) for part in expression.args)) if expression.args else expression
+    )
 
 
 def entries(expression: sp.Expr, count: int) -> tuple[sp.Expr, ...]:
