@@ -36,6 +36,7 @@ class Panels:
     t: Array  # (nodes, panels)
     density: Array  # at t
     shares: Array  # the probability that each node stands for
+    checks: Array  # (2, nodes, panels): weights that give nearly 0 for any factor that the nodes resolve
 
     @property
     def mass(self) -> Array:
@@ -119,7 +120,8 @@ class _Walk:
         self.idle[ray] = np.where(spent, self.idle[ray] + 1, 0)
         density = shape[:, good] * peak[good]
         span = (sign * width)[good]
-        return Panels(row[good], side[good], start[good], span, t[:, good], density, weights[:, good] * density)
+        shares, checks = weights[:, good] * density, checks[..., good] * density
+        return Panels(row[good], side[good], start[good], span, t[:, good], density, shares, checks)
 
     def _fitted(self, width: Array, room: Array, size: Array) -> tuple[Array, Mask]:
         """The width that the next panel can have, and whether it is too narrow to halve."""

@@ -1,0 +1,160 @@
+"""Generated functions against mpmath, far into the tails.
+
+mpmath is too slow to ask everywhere. So each function is also run along a dense sweep of one predictor, and mpmath is
+asked where the result is roughest or stops being finite: there a formula gives way to another, or loses digits.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from symglm.kernels.contract import Array, Mask
+from symglm.symbolic.totals.evaluate import context
+from symglm.testing.examples import Sweep, sweep_limit
+from symglm.testing.law import Numbers
+from symglm.testing.result import Violation
+from symglm.testing.spans import Span
+from symglm.testing.subject import Subject
+from symglm.testing.truth import Truth
+
+TOLERANCE = 1e-10
+TINY = 1e-280  # the floor of a quantity that must keep its digits however small it gets
+_LARGEST = 1e300
+_BESIDE_LARGEST = 1e-4  # times the tolerance, this is the rounding of a matrix's largest entry
+_PRECISIONS = (320, 1280, 2560, 3400)  # bits; from the second on, 1 + x keeps any double x
+_NUMERIC_PRECISIONS = (160, 200)
+_ORDER = 9  # of the differences that measure roughness
+_JUMP = 70  # what they make of a unit step
+
+
+@dataclass(frozen=True)
+class Output:
+    """One result of a generated function, and the property of `Truth` that it must equal."""
+
+    truth: str
+    claims: tuple[str, ...]  # the quantities of the module's ACCURACY that it is made of
+    floor: float = TINY
+    shifted: bool = False  # only up to a term that is free of the predictors
+    is_matrix: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """Functions of the same variables. `evaluate` takes those as (k, n), and gives each output with its rows last."""
+
+    variable: str
+    names: Sequence[str]  # of each variable, in ACCURACY
+    spans: Sequence[Span]
+    inside: Callable[[Array], Mask]
+    evaluate: Callable[[Array], Mapping[str, Array]]
+    outputs: Mapping[str, Output]
+
+
+def hold(subject: Subject, example: Sweep, view: View) -> bool:
+    """Raise a Violation at any value that is provably off. False if mpmath could settle none."""
+    if not view.inside(example.z[:, None]).all():
+        return False
+    judge = _Judge(subject, example, view)
+    settled = [judge.settles(name, example.z) for name in view.outputs]
+    if not judge.law.is_numeric:
+        for run in view.spans[example.along].sweeps(sweep_limit(len(example.z))):
+            x = np.repeat(example.z[:, None], len(run), axis=1)
+            x[example.along] = run
+            x = x[:, view.inside(x)]
+            values = view.evaluate(x) if x.shape[1] > 2 * _ORDER else {}
+            for name in view.outputs if values else ():
+                for index in _suspects(
+                    values[name].reshape(-1, x.shape[1]), x[example.along], view.outputs[name].floor
+                ):
+                    judge.settles(name, x[:, index])
+    return any(settled)
+
+
+def _suspects(values: Array, x: Array, floor: float) -> Iterator[int]:
+    """The points on either side of the roughest place, and the first and last where a value is not finite."""
+    broken = np.flatnonzero(~np.isfinite(values).all(axis=0))
+    yield from {*broken[:1], *broken[-1:]}
+    slopes = np.abs(np.diff(values) / np.diff(x))
+    middle = slice(_ORDER // 2, -(_ORDER // 2) - 1)
+    size = np.minimum(np.abs(values[:, middle]), np.abs(values[:, 1:][:, _ORDER // 2 : -(_ORDER // 2)]))
+    scale = floor + size + (1 + np.abs(x[middle])) * np.fmin(slopes[:, : 1 - _ORDER], slopes[:, _ORDER - 1 :])
+    # A smooth function is nearly a polynomial, or else its logarithm is.
+    roughness = np.fmin(
+        np.abs(np.diff(values, _ORDER)),
+        np.abs(np.diff(np.log(np.abs(values) + TINY), _ORDER)) * (size + scale * TOLERANCE),
+    )
+    roughness = np.nan_to_num(roughness / scale, posinf=0).max(axis=0)
+    if roughness.max() > _JUMP * TOLERANCE / 4:
+        yield from roughness.argmax() + _ORDER // 2 + np.arange(2)
+
+
+class _Judge:
+    def __init__(self, subject: Subject, example: Sweep, view: View) -> None:
+        self.view, self.subject = view, subject
+        self.law = law = subject.law(example.y.size)
+        self.precisions = _NUMERIC_PRECISIONS if law.is_numeric else _PRECISIONS
+        self.usual = np.array([span.at(0.25) for span in view.spans])
+        constants = subject.space.symbols(example.fixed)
+        self.truth = cache(lambda x, bits: Truth(law, np.array(x), view.spans, example.y, constants, bits))
+        self.values = cache(lambda x: view.evaluate(np.array(x)[:, None]))
+
+    def settles(self, name: str, x: Array) -> bool:
+        """A value passes once it agrees at any precision. It fails only where two precisions agree on another."""
+        output = self.view.outputs[name]
+        got = self.values(tuple(x))[name].ravel()
+        holes = self.subject.holes(output.claims)
+        place = dict(zip(self.view.names, x, strict=True))
+        if any(all(low <= place[v] <= high for v, (low, high) in box.items() if v in place) for box in holes):
+            return False
+        floor, shift = np.full(len(got), 1.0 if holes else output.floor), context().zero
+        if output.is_matrix and len(got) > 1:
+            floor += _BESIDE_LARGEST * np.nan_to_num(np.abs(got), posinf=0).max()
+        if output.shifted:
+            if not self.view.inside(self.usual[:, None]).all():
+                return False
+            usual = float(self.values(tuple(self.usual))[name].ravel()[0])
+            shift = usual - self.truth(tuple(self.usual), self.precisions[0]).get(output.truth)[0]
+            if not context().isfinite(shift):
+                if not np.isfinite(usual) and abs(usual - shift) < _LARGEST:
+                    raise Violation(f"{name} at {self.view.variable} = {self.usual.tolist()} is {usual}.")
+                return False
+            floor += abs(usual)
+        unsettled, earlier = np.ones(len(got), bool), None
+        for bits in self.precisions:
+            exact = self.truth(tuple(x), bits).get(output.truth) + np.full(len(got), shift)
+            true = exact.astype(float)
+            # Few bits can turn a tiny value into an exact zero.
+            usable = (np.abs(true) < _LARGEST) & ((true != 0) | (floor > TINY) | (bits > self.precisions[0]))
+            error, allowed = np.abs(got - true), TOLERANCE * (floor + np.abs(true))
+            steady = earlier is not None and np.abs(true - earlier) <= allowed / 10
+            if (unsettled & usable & ~(error <= allowed) & (steady | (error < np.abs(true) / 1e4))).any():
+                allowed = allowed + TOLERANCE * self._sensitivity(output, x, bits, exact - np.full(len(got), shift))
+            unsettled &= ~(usable & (error <= allowed))
+            unsettled &= ~(_beyond_doubles(exact) & (np.abs(got) >= _LARGEST / 2))
+            if (wrong := np.flatnonzero(unsettled & usable & steady & np.isfinite(allowed))).size:
+                entry = f"[{wrong[0]}]" if len(got) > 1 else ""
+                raise Violation(
+                    f"{name}{entry} at {self.view.variable} = {x.tolist()} is {got[wrong[0]]}, but mpmath gives "
+                    f"{true[wrong[0]]}{' after a shift' * output.shifted}; the allowance is {allowed[wrong[0]]:.2g}."
+                )
+            if not unsettled.any():
+                return True
+            earlier = np.where((true != 0) | (floor > TINY) | (bits > self.precisions[1]), true, np.nan)
+        return False
+
+    def _sensitivity(self, output: Output, x: Array, bits: int, exact: Numbers) -> Array:
+        """Σ (1 + |x|) |∂f/∂x|: what rounding the predictors alone does to the value, in units of the rounding."""
+        total = np.zeros(len(exact))
+        for j, span in enumerate(self.view.spans):
+            moved = x.copy()
+            room = x[j] - span.low, span.high - x[j]
+            moved[j] += 2.0**-20 * min(1 + abs(x[j]), *room) * (1 if room[0] < room[1] else -1)
+            change = self.truth(tuple(moved), bits).get(output.truth) - exact
+            total += np.abs(change).astype(float) * ((1 + abs(x[j])) / abs(moved[j] - x[j]))
+        return total
+
+
+def _beyond_doubles(exact: Numbers) -> Mask:
+    return np.array([context().isfinite(value) and abs(value) >= _LARGEST for value in exact])
