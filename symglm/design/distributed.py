@@ -21,13 +21,15 @@ _WINDOW = 256  # partitions whose results `map` holds at once
 class DaskChunks(Chunks):
     """`parts` are delayed partitions, and `open_part(partition, its first row)` makes a chunk of one.
 
+    `owners` are their collections, without which the workers would forget persisted data.
+
     They run on the user's `distributed` client if there is one, and otherwise on Dask's local scheduler.
     """
 
     def __init__(
-        self, parts: Sequence[Any], open_part: Callable[[Any, int], Any], lengths: Sequence[int] | None
+        self, parts: Sequence[Any], open_part: Callable[[Any, int], Any], lengths: Sequence[int] | None, owners: Any
     ) -> None:
-        self._parts, self._open_part = parts, open_part
+        self._parts, self._open_part, self._owners = parts, open_part, owners
         self._starts: list[int] = []
         if lengths is not None:
             self._set_lengths(lengths)

@@ -15,6 +15,8 @@ from symglm.kernels.contract import Array, Mask
 
 Level = bool | int | float | str
 Kind = Literal["any", "numbers", "labels"]
+# Categories are declared in an order or without one. Python objects, and what a file spells, may prove to be numbers.
+Origin = Literal["declared", "unordered", "found", "objects", "spelled"]
 Positions = range | NDArray[np.intp]
 
 
@@ -24,8 +26,7 @@ class Labels:
 
     codes: NDArray[np.signedinteger]
     levels: Sequence[Level]
-    # Declared levels keep their order. Python objects, and what a text file spells, may yet turn out to be numbers.
-    origin: Literal["declared", "found", "objects", "spelled"] = "found"
+    origin: Origin = "found"
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -69,8 +70,10 @@ def as_column(values: Any, name: str, kind: Kind = "any", start: int = 0) -> Col
         column = values
     elif library == "pandas" and values.ndim == 1:
         column = _from_pandas(values, name, kind)
-    elif library == "pyarrow" or (library == "polars" and len(values.shape) == 1):
-        column = _from_arrow(values, name, kind, library)
+    elif library == "pyarrow" and hasattr(values, "type"):
+        column = _from_arrow(values, name, kind)
+    elif library == "polars" and len(values.shape) == 1 and not values.dtype.is_object():
+        column = _from_arrow(values.to_arrow(), name, kind)
     else:
         column = _from_numpy(as_array(values, name), name, kind)
     if not isinstance(column, Labels):
@@ -133,6 +136,8 @@ def _from_numpy(array: NDArray[Any], name: str, kind: Kind) -> Column:
     if array.dtype.kind not in "OSUT":
         raise DataError(f"{name} has the type {array.dtype}, but must hold real numbers or labels.")
     items = array.tolist()
+    if kind != "labels" and set(map(type, items)) == {float}:
+        return np.array(items)
     try:
         index = {item: code for code, item in enumerate(dict.fromkeys(items))}
     except TypeError as error:
@@ -165,9 +170,11 @@ def _from_pandas(values: Any, name: str, kind: Kind) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return _labels(array.codes, dtype.categories.tolist(), "declared")
     if isinstance(dtype, pd.ArrowDtype):
-        return _from_arrow(array.__arrow_array__(), name, kind, "pandas")
+        return _from_arrow(array.__arrow_array__(), name, kind)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return _from_times(array.tz_convert(None).to_numpy(), kind)
+    if kind != "labels" and pd.api.types.infer_dtype(values, skipna=False) == "floating" and dtype.kind == "O":
+        return np.asarray(values, dtype=np.float64)
     if dtype.kind == "O" or (kind == "labels" and dtype.kind in "biu"):
         try:
             codes, unique = pd.factorize(values)
@@ -176,27 +183,29 @@ def _from_pandas(values: Any, name: str, kind: Kind) -> Column:
         return _from_objects(codes, unique.tolist(), kind)
     if isinstance(dtype, np.dtype):
         return _from_numpy(values.to_numpy(), name, kind)
-    return values.to_numpy(dtype=np.float64, na_value=np.nan)
+    return values.to_numpy(dtype=np.float64, na_value=np.nan) if pd.isna(array).any() else np.asarray(values)
 
 
-def _from_arrow(values: Any, name: str, kind: Kind, library: str) -> Column:
+def _from_arrow(array: Any, name: str, kind: Kind) -> Column:
     import pyarrow as pa
 
-    array = values.to_arrow() if library == "polars" else values
     if pa.types.is_dictionary(array.type):
-        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-        codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-        return _labels(codes, array.dictionary.to_pylist(), "declared" if array.type.ordered else "found")
+        return _from_dictionary(array, "declared" if array.type.ordered else "unordered")
     if pa.types.is_nested(array.type):
         raise DataError(f"{name} has the type {array.type}, but must hold one number or label in each row.")
     numeric = any(test(array.type) for test in (pa.types.is_integer, pa.types.is_boolean, pa.types.is_null))
-    if pa.types.is_boolean(array.type) and not array.null_count:
+    if numeric and not array.null_count and len(array):
         return array.to_numpy(zero_copy_only=False)
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type) or (numeric and kind != "labels"):
         return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if pa.types.is_temporal(array.type):
         return _from_numpy(array.to_numpy(zero_copy_only=False), name, kind)
-    return _from_arrow(array.dictionary_encode(), name, kind, "pyarrow")
+    return _from_dictionary(array.dictionary_encode(), "found")
+
+
+def _from_dictionary(array: Any, origin: Origin) -> Labels:
+    array = array.combine_chunks() if hasattr(array, "chunks") else array
+    return _labels(array.indices.cast("int32").fill_null(-1).to_numpy(), array.dictionary.to_pylist(), origin)
 
 
 def _is_missing(item: Any) -> bool:
@@ -220,7 +229,7 @@ def _level(item: Any) -> Level | None:
     return item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
 
 
-def _labels(codes: NDArray[Any], items: list[Any], origin: Any = "found") -> Labels:
+def _labels(codes: NDArray[Any], items: list[Any], origin: Origin = "found") -> Labels:
     if set(map(type, items)) <= {str, int}:
         return Labels(codes, items, origin)
     levels = [_level(item) for item in items]
@@ -236,7 +245,7 @@ def _number_labels(values: NDArray[Any]) -> Labels:
     return _labels(codes, unique.tolist())
 
 
-def _label_numbers(labels: Labels, name: str, start: int) -> Array:
+def _label_numbers(labels: Labels, name: str, start: int) -> NDArray[Any]:
     is_text = np.array([isinstance(level, str) for level in labels.levels] + [False])
     if is_text.any() and (bad := is_text[labels.codes]).any():
         first, where = locate(bad, range(start, start + len(bad)))
@@ -244,5 +253,7 @@ def _label_numbers(labels: Labels, name: str, start: int) -> Array:
             f"{name} must hold numbers, but has the text {show(labels.levels[labels.codes[first]])} in {where}. "
             "Convert it to numbers or, if it is a factor, write it in a formula as C(...)."
         )
+    if set(map(type, labels.levels)) == {int} and gaps(labels) is None and max(map(abs, labels.levels)) < 2**63:  # type: ignore[arg-type]
+        return np.array(labels.levels)[labels.codes]
     values = [np.nan if isinstance(level, str) else level for level in labels.levels]
     return np.array([*values, np.nan], dtype=np.float64)[labels.codes]

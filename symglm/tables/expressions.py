@@ -167,9 +167,8 @@ def _is_text(value: Any) -> bool:
 
 
 def _compare(op: ast.cmpop, left: Any, right: Any) -> Mask:
-    if any(isinstance(side, Labels | np.ndarray) and np.ndim(_codes(side)) and not len(side) for side in (left, right)):
-        return np.zeros(0, dtype=bool)
-    if _is_text(left) != _is_text(right):
+    is_empty = any(isinstance(side, Labels) and not len(side) for side in (left, right))
+    if _is_text(left) != _is_text(right) and not is_empty:
         raise DataError("it compares text with a number")
     if isinstance(right, list | tuple) != isinstance(op, ast.In | ast.NotIn):
         raise DataError("a list goes after `in`, and only there")
@@ -179,10 +178,6 @@ def _compare(op: ast.cmpop, left: Any, right: Any) -> Mask:
     if left.origin == "declared" and isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) and isinstance(right, str):
         raise DataError("categories have no order here; list the levels, as in `x in ['a', 'b']`")
     return compare(np.array(left.levels, dtype=object), right)[left.codes]
-
-
-def _codes(value: Any) -> Any:
-    return value.codes if isinstance(value, Labels) else value
 
 
 def _whole_levels(labels: Labels) -> Labels:

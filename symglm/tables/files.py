@@ -51,6 +51,7 @@ class FileTable:
             pairs = zip(self._in_utf8(paths), paths, strict=True)
             self._readers = [DelimitedReader(copy, str(path), options.delimiter, expected) for copy, path in pairs]
         self.names = [name for name in self._readers[0].names if name]
+        self.delimiter = self._readers[0].delimiter
         self._starts = [0] * len(self._readers)
         self._require(options.factors)
 
@@ -101,8 +102,8 @@ class FileTable:
 
     def column(self, values: Any, name: str, kind: Kind, start: int) -> Column:
         is_factor = name in self.options.factors and kind == "any"
-        if (delimiter := self._readers[0].delimiter) is not None:
-            text = TextColumn(values.combine_chunks(), name, start, self.options, delimiter)
+        if self.delimiter is not None:
+            text = TextColumn(values.combine_chunks(), name, start, self.options, self.delimiter)
             return text.read("labels" if is_factor else kind)
         column = as_column(values, f"Column {name!r}", "labels" if is_factor else kind, start)
         return replace(column, origin="spelled") if is_factor and isinstance(column, Labels) else column
@@ -116,7 +117,7 @@ class FileTable:
             if (named := _ROW.search(str(error))) is None or "counted from 0" in str(error):
                 raise
             row = int(named[1])
-            if self._readers[0].delimiter is None:
+            if self.delimiter is None:
                 raise DataError(f"{error} (Rows of {self.title!r} are counted from 0.)") from None
             number = max(at for at, start in enumerate(self._starts) if start <= row and (start or not at))
             within = f"; this is row {row - self._starts[number]} of" if number else ", in"
@@ -129,6 +130,7 @@ class _FileFrame(Frame):
     def __init__(self, files: FileTable, table: Any, start: int) -> None:
         super().__init__(files.names, len(table), self._values, start)
         self._files, self._table = files, table
+        self.identifiers = "any" if files.delimiter is None else "labels"
 
     def _values(self, position: int) -> Any:
         name = self.names[position]

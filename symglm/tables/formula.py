@@ -35,6 +35,7 @@ class Formula:
     response: tuple[Expression, ...]
     terms: tuple[Term, ...]  # in the order of their columns; the intercept is the empty term, and comes first
     offsets: tuple[Expression, ...]
+    written: tuple[str, ...]  # the columns that stand in it by themselves, those that it subtracts too
 
 
 def has_dot(text: str) -> bool:
@@ -59,7 +60,7 @@ def _parse(text: str, functions: frozenset[str], dot: tuple[str, ...] | None) ->
     quotes = _Quotes(text)
     with _reading(text, quotes):
         tree = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED).get_ast(quotes.masked)
-        _prepare(tree, quotes, len(dot or ()))
+        written = _prepare(tree, quotes, len(dot or ()))
         is_two_sided = isinstance(tree, ASTNode) and tree.operator.symbol == "~" and len(tree.args) == 2  # type: ignore[arg-type]
         left, right = tree.args if is_two_sided else (None, tree)  # type: ignore[union-attr]
         reader = _TermReader(quotes, functions)
@@ -77,7 +78,7 @@ def _parse(text: str, functions: frozenset[str], dot: tuple[str, ...] | None) ->
     ordered = sorted((term for term in terms if not (term and term[0].is_offset)), key=len)
     if not ordered:
         raise ParseError(f"The formula {text!r} has neither a term nor an intercept, so there is nothing to fit.")
-    return Formula(text, dot, tuple(term[0] for term in response), tuple(ordered), offsets)
+    return Formula(text, dot, tuple(term[0] for term in response), tuple(ordered), offsets, written)
 
 
 class _Quotes(ast.NodeTransformer):
@@ -136,8 +137,8 @@ class _TermReader:
         return self.expressions[name]
 
 
-def _prepare(tree: Any, quotes: _Quotes, dot_size: int) -> None:
-    """Give quoted columns their names back, and refuse a formula that would expand without end, before it does."""
+def _prepare(tree: Any, quotes: _Quotes, dot_size: int) -> tuple[str, ...]:
+    """Give quoted columns their names back and list all. Refuse a formula that would explode, before it does."""
     nodes = [tree]
     for node in nodes:
         nodes += node.args if isinstance(node, ASTNode) else ()
@@ -164,6 +165,7 @@ def _prepare(tree: Any, quotes: _Quotes, dot_size: int) -> None:
         if size > MOST_TERMS:
             raise ParseError(f"The formula expands to more than {MOST_TERMS:,} terms.")
         sizes[id(node)] = math.prod(counts) if symbol == ":" else size
+    return tuple(node.token for node in nodes if isinstance(node, Token) and node.kind is Token.Kind.NAME)
 
 
 @contextmanager

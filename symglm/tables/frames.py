@@ -14,6 +14,8 @@ from symglm.tables.columns import Column, Kind, Labels, as_column, library_of, l
 class Frame:
     """Named columns of equal length, which are rows `start` onward of the user's data."""
 
+    identifiers: Kind = "any"  # how to read a column whose values are only ever compared, such as cluster labels
+
     def __init__(self, names: Sequence[Any], n_rows: int, get: Callable[[int], Any], start: int = 0) -> None:
         self.names = [str(name) for name in names]
         self.rows = range(start, start + n_rows)
@@ -44,8 +46,9 @@ class _FromPandasFrame(Frame):
 
     def _convert(self, values: Any, name: str, kind: Kind) -> Column:
         column = super()._convert(values, name, kind)
-        is_dictionary = isinstance(column, Labels) and hasattr(values.type, "ordered")
-        return replace(column, origin="declared") if isinstance(column, Labels) and is_dictionary else column
+        if isinstance(column, Labels) and column.origin == "unordered":
+            return replace(column, origin="declared")
+        return column
 
 
 def no_such_column(name: str, names: Sequence[str]) -> DataError:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symglm.kernels.contract import Mask
-from symglm.tables.columns import Labels, Level
+from symglm.tables.columns import Labels, Level, Origin
 
 _GLANCE = 1 << 14  # rows that nearly always show every level
 
@@ -18,22 +18,23 @@ class Seen:
 
     levels: frozenset[Level]
     declared: Sequence[Level] | None
-    spelled: bool
+    origin: Origin
 
     def __add__(self, other: "Seen") -> "Seen":
         declared = self.declared if self.declared == other.declared else None
-        return Seen(self.levels | other.levels, declared, self.spelled)
+        return Seen(self.levels | other.levels, declared, self.origin)
 
     def settle(self) -> list[Level]:
         """The levels in their declared order, or else sorted."""
         if self.declared is not None:
             return [level for level in self.declared if level in self.levels]
         levels = list(self.levels)
-        if self.spelled:
-            values = [value_spelled(level) for level in levels]
-            if not any(isinstance(value, str) for value in values):
-                fractional = any(isinstance(value, float) for value in values)
-                levels = list({float(value) if fractional else value for value in values})
+        if self.origin == "spelled":
+            values = {value_spelled(level) for level in levels}
+            types = set(map(type, values))
+            # As numbers, codes such as 1.1 and 1.10 would be one level.
+            if types == {bool} or (types <= {int, float} and len(values) == len(levels)):
+                levels = [float(value) if float in types else value for value in values]
         return sorted(levels, key=lambda level: (isinstance(level, str), level))
 
 
@@ -49,7 +50,7 @@ def seen_in(labels: Labels, counted: Mask | None) -> Seen:
     if not present[:-1].all():
         present[codes[_GLANCE:]] = True
     levels = frozenset(labels.levels[code] for code in np.flatnonzero(present[:-1]).tolist())
-    return Seen(levels, list(labels.levels) if labels.origin == "declared" else None, labels.origin == "spelled")
+    return Seen(levels, list(labels.levels) if labels.origin == "declared" else None, labels.origin)
 
 
 def level_table(labels: Labels, levels: Sequence[Level]) -> NDArray[np.signedinteger]:

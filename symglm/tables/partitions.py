@@ -27,7 +27,7 @@ class DaskTable:
         return None
 
     def chunks(self, columns: Sequence[str]) -> Chunks:
-        return DaskChunks(_selected(self._table, columns).to_delayed(), as_frame, None)
+        return DaskChunks(_selected(self._table, columns).to_delayed(), as_frame, None, self._table)
 
     def explaining_rows(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -37,7 +37,7 @@ class DaskArrays:
     """X with each of its rows in one block. The response and the sides are cut where X is."""
 
     def __init__(self, X: Any, wanted: Sequence[str] | None = None) -> None:
-        self.names = None
+        self._given, self.names = X, None
         if is_table(X):
             self.names = list(wanted or map(str, X.columns))
             X = _selected(X, self.names)
@@ -51,19 +51,22 @@ class DaskArrays:
         arrays: dict[Any, Any] = {"X": self._X} | ({} if y is None else {"y": y})
         arrays |= {position: side.values for position, side in enumerate(sides) if side.is_array}
         titles = {position: side.title for position, side in enumerate(sides)}
-        blocks = [self._blocks(values, titles.get(key, key)) for key, values in arrays.items()]
+        aligned = [self._aligned(values, titles.get(key, key)) for key, values in arrays.items()]
+        blocks = [array.to_delayed().ravel().tolist() for array in aligned]
         parts = [dask.delayed(_together, pure=False)(*pieces) for pieces in zip(*blocks, strict=True)]
         light = [replace(side, values=None) if side.is_array else side for side in sides]
-        return DaskChunks(parts, partial(_array_rows, list(arrays), light), self._X.chunks[0])
+        return DaskChunks(
+            parts, partial(_array_rows, list(arrays), light), self._X.chunks[0], (self._given, arrays, aligned)
+        )
 
-    def _blocks(self, values: Any, title: str) -> list[Any]:
+    def _aligned(self, values: Any, title: str) -> Any:
         is_local = library_of(values) != "dask"
         array = da.from_array(as_array(values, title), chunks=-1, name=False) if is_local else _with_lengths(values)
         if array.shape[:1] != self._X.shape[:1]:
             raise DataError(f"X has {self._X.shape[0]:,} rows, but {title} has the shape {array.shape}.")
         array = array.rechunk((self._X.chunks[0], *(-1,) * (array.ndim - 1)))
         # Local values go to the workers once, and not on every pass.
-        return (array.persist() if is_local else array).to_delayed().ravel().tolist()
+        return array.persist() if is_local else array
 
 
 def _selected(table: Any, columns: Sequence[str]) -> Any:

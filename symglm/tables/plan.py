@@ -13,7 +13,7 @@ from symglm.kernels.contract import Info, Mask
 from symglm.tables.columns import Column, Kind, Labels, Positions, gaps, listed, locate, show
 from symglm.tables.expressions import Functions, name_of
 from symglm.tables.formula import Formula, has_dot, parse_formula
-from symglm.tables.frames import Frame
+from symglm.tables.frames import Frame, no_such_column
 from symglm.tables.response import response_kind
 from symglm.tables.sides import Side, counted_rows
 from symglm.tables.syntax import Expression
@@ -73,9 +73,12 @@ def make_plan(
     taken = {side.column for side in sides}
 
     def parse(text: str) -> Formula:
-        return parse_formula(
-            text, functions, [name for name in columns if name not in taken] if has_dot(text) else None
-        )
+        dot = [name for name in columns if name not in taken] if has_dot(text) else None
+        parsed = parse_formula(text, functions, dot)
+        # A typo in `. - name` would otherwise leave the column in.
+        if unknown := set(parsed.written).difference(columns):
+            raise no_such_column(min(unknown), columns)
+        return parsed
 
     main = parse(formula)
     if not main.response:

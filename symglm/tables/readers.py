@@ -18,11 +18,9 @@ from symglm.tables.frames import no_such_column
 from symglm.tables.options import passing
 
 _HEAD_ROWS = 50
+_LENIENT = "all_varchar = true, strict_mode = false"  # only to find the delimiter: reading so would lose rows silently
 # Every field is text, and only a field that a row lacks is NULL. No comment mark or other quote is ever guessed.
-_DIALECT = (
-    """header = false, skip = 0, quote = '"', escape = '"', comment = '', null_padding = true, parallel = false, """
-    "nullstr = '\x01', hive_partitioning = false"
-)
+_DIALECT = """quote = '"', escape = '"', comment = '', null_padding = true, parallel = false, nullstr = '\x01'"""
 
 
 @contextmanager
@@ -53,12 +51,12 @@ class ParquetReader:
         self._source = f"read_parquet([{files}], union_by_name = true{in_folders})"
         with connected(title) as connection:
             self.names: list[str] = connection.sql(f"SELECT * FROM {self._source}").columns
-            self.n_rows: int = connection.sql(f"SELECT count(*) FROM {self._source}").fetchone()[0]
+            self.n_rows: int = connection.sql(f"SELECT count(*) FROM {self._source}").fetchall()[0][0]
 
     def batches(self, columns: Sequence[str], size: int, start: int) -> Iterator[Any]:
         picked = ", ".join(f"#{self.names.index(name) + 1}" for name in columns)
         with connected(self.title) as connection:
-            for batch in _batches(connection.sql(f"SELECT {picked} FROM {self._source}"), size):
+            for batch in connection.sql(f"SELECT {picked} FROM {self._source}").to_arrow_reader(size):
                 yield batch.rename_columns(list(columns))
 
 
@@ -70,15 +68,15 @@ class DelimitedReader:
         file = _literal(glob.escape(str(path)))
         given = "" if delimiter is None else f", delim = {_literal(delimiter)}"
         with connected(title) as connection:
-            sniff = f"SELECT Delimiter, len(Columns) FROM sniff_csv({file}, all_varchar = true, {_DIALECT}{given})"
-            self.delimiter, widest = connection.sql(sniff).fetchone()
+            sniff = f"SELECT Delimiter, len(Columns) FROM sniff_csv({file}, {_LENIENT}, {_DIALECT}{given})"
+            self.delimiter, widest = connection.sql(sniff).fetchall()[0]
             # Two spare columns show a row that has too many fields.
             fields = [f"c{position}" for position in range(widest + 2)]
             types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
             blank = " AND ".join(["trim(c0) = ''", *(f"coalesce(trim({field}), '') = ''" for field in fields[1:])])
             self._source = (
                 f"read_csv({file}, auto_detect = false, columns = {{{types}}}, delim = {_literal(self.delimiter)}, "
-                f"{_DIALECT}) WHERE c0 IS NULL OR NOT ({blank})"
+                f"header = false, hive_partitioning = false, {_DIALECT}) WHERE c0 IS NULL OR NOT ({blank})"
             )
             head = connection.sql(f"SELECT * FROM {self._source} LIMIT {_HEAD_ROWS}").fetchall()
         rows = [[field.strip() for field in row if field is not None] for row in head]
@@ -104,7 +102,7 @@ class DelimitedReader:
         picked = "".join(f", c{self.names.index(name)}" for name in columns)
         skip = self._header + 1
         with connected(self.title) as connection:
-            for batch in _batches(connection.sql(f"SELECT {ragged}{picked} FROM {self._source}"), size):
+            for batch in connection.sql(f"SELECT {ragged}{picked} FROM {self._source}").to_arrow_reader(size):
                 batch, skip = batch.slice(min(skip, len(batch))), max(skip - len(batch), 0)
                 if batch.column(0).true_count:
                     raise DataError(
@@ -124,11 +122,6 @@ def copy_as_utf8(path: Path, encoding: str, copy: Path) -> Path:
     except (OSError, UnicodeError) as error:
         raise DataError(f"Cannot read {str(path)!r}: {_cause(error)}") from error
     return copy
-
-
-def _batches(relation: Any, size: int) -> Any:
-    # DuckDB renamed this method in 1.5.
-    return (getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader)(size)
 
 
 def _literal(text: str) -> str:

@@ -42,7 +42,8 @@ class Response:
             # Proportions that were rounded to two decimals or more miss 1 by at most this.
             totals, rounding = y.sum(axis=0, dtype=np.float64), min(0.005 * len(y), 0.05) + 1e-9
             return np.divide(y, np.where(np.abs(totals - 1) <= rounding, totals, 1.0), order="C")
-        return np.ascontiguousarray(y, dtype=y.dtype if y.ndim == 2 and y.dtype == bool else np.float64)
+        is_one_hot = info["response"] == "one_hot" and ((y == 0) | (y == 1)).all()
+        return np.ascontiguousarray(y, dtype=bool if is_one_hot else np.float64)
 
     def check(
         self, y: Array, kernel: Kernel, per_row: Mapping[str, Array], rows: Positions, counted: Mask | None
@@ -108,7 +109,7 @@ def classes_seen(y: Column, info: Info, counted: Mask | None) -> Seen | None:
     """The labels of the counted rows, if the response is one of labels."""
     if isinstance(y, Labels):
         return seen_in(y, counted)
-    return Seen(frozenset((False, True)), None, False) if y.dtype == bool and info["response"] == "binary" else None
+    return Seen(frozenset((False, True)), None, "found") if y.dtype == bool and info["response"] == "binary" else None
 
 
 def settle_response(name: str, parts: Sequence[Level], seen: Seen | None, info: Info) -> Response:

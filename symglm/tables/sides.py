@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, Literal
 
 import numpy as np
@@ -43,7 +45,7 @@ class Side:
         if self.column is not None:
             if frame is None:
                 raise DataError(f"{self.title} is given by name, which needs a formula and a table. Pass its values.")
-            values = frame.column(self.column, kind)
+            values = frame.column(self.column, frame.identifiers if self.role == "extra" else kind)
         elif _is_number(self.values):
             values = np.full(n_rows, float(self.values))
         else:
@@ -162,7 +164,7 @@ def stack_offsets(sides: Sequence[Side], k: int, n_rows: int) -> Array:
 def _is_number(value: Any) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.ndim == 0 and value.dtype.kind in "biuf"
-    return isinstance(value, int | float)
+    return isinstance(value, int | float | Fraction | Decimal)
 
 
 def _items(fixed: Any) -> list[tuple[str, Any]]:

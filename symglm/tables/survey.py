@@ -144,7 +144,7 @@ def _shape(expression: Expression, value: Value, seen: Seen | None) -> Shape:
         return Shape(None, value.fields, value.spans_intercept) if isinstance(value, Basis) else Shape()
     levels, options = seen.settle(), expression.options
     if options is None:
-        if expression.column is not None and seen.declared is None and not seen.spelled:
+        if expression.column is not None and seen.origin == "found":
             refuse_numbers_as_levels(expression.column, levels)
         return Shape(levels, None, True)
     if options.levels is not None:

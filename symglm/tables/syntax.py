@@ -153,6 +153,9 @@ class _Checker:
             # NumPy takes a surplus argument as the place to write its result.
             if not supplied and (len(node.args) > most or keywords.keys() - {"decimals", "right", "bins"}):
                 raise self.refusal(f"{name} takes at most {most} plain argument{'s' * (most > 1)}")
+            lists = [argument for argument in node.args if isinstance(argument, ast.List | ast.Tuple)]
+            if not supplied and lists != (node.args[1:] if function is np.digitize else []):
+                raise self.refusal(f"{name} takes no list there")
             wanted: Kind = "any" if supplied or function is np.where else "numbers"
             arguments = [self.visit(argument, wanted, depth) for argument in node.args]
         call = ast.Call(ast.Name(name), arguments, [ast.keyword(k, ast.Constant(v)) for k, v in keywords.items()])

@@ -1,0 +1,194 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import symglm
+from symglm import DataError
+from symglm.kernels.loading import kernel_for
+from symglm.tables import encode_table
+
+CLEAN = """claims,âge moyen,region,code,income
+1,30.5,NA,007,1200
+0,41.25,Zürich,012,980
+3,52.5,NA,110,15300
+2,23.75,north east,007,2250
+"""
+FORMULA = "claims ~ `âge moyen` + region + code + income"
+NAMES = ["Intercept", "âge moyen", "region[T.Zürich]", "region[T.north east]", "code[T.012]", "code[T.110]", "income"]
+COLUMNS = [
+    [1, 30.5, 0, 0, 0, 0, 1200],
+    [1, 41.25, 1, 0, 1, 0, 980],
+    [1, 52.5, 0, 0, 0, 1, 15300],
+    [1, 23.75, 0, 1, 0, 0, 2250],
+]
+SEMICOLONS = CLEAN.replace(",", ";")
+COMMAS = SEMICOLONS.replace(".", ",")
+
+
+def encode(path, formula=FORMULA, family="poisson", missing="error", **options):
+    return encode_table(formula, path, kernel_for(family, None), missing=missing, read_options=options)
+
+
+def columns(design):
+    return np.vstack(list(design.map(lambda block: block.matrices[0].to_array()))).tolist()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+SAME = {
+    "clean": (CLEAN, {}),
+    "semicolons": (SEMICOLONS, {}),
+    "tabs": (CLEAN.replace(",", "\t"), {}),
+    "mark and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+    "mixed line ends": (CLEAN.replace("\n", "\r\n", 2), {}),
+    "quoted": ('"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"', {}),
+    "spaces": (CLEAN.replace(",", " , "), {}),
+    "blank rows": (CLEAN.replace("980\n", "980\n\n  \n,,,,\n") + "\n,,,,\n", {}),
+    "title": ("claims\n\n" + CLEAN, {}),
+    "padded title": ("Report,,,,\n,,,,\n" + CLEAN, {}),
+    "title with commas": ("Claims, by region, 2024\nsep=;\n" + COMMAS, {"decimal": ","}),
+    "ending delimiters": (CLEAN.replace("0\n", "0,\n"), {}),
+    "capitals": (CLEAN.replace("claims", "CLAIMS"), {}),
+    "decomposed accents": (CLEAN.replace("ü", "u\u0308").replace("â", "a\u0302"), {}),
+    "decimal commas": (COMMAS, {"decimal": ","}),
+    "thousands points": (COMMAS.replace("15300", "15.300"), {"thousands": "."}),
+    "thousands commas": (CLEAN.replace("15300", '"15,300"'), {"thousands": ","}),
+    "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "utf-16": (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
+    "colons": (CLEAN.replace(",", ":"), {"delimiter": ":"}),
+    "streamed": ("Report\nof claims\n" + CLEAN, {"chunk_rows": 4}),
+}
+
+
+@pytest.mark.parametrize(("content", "options"), SAME.values(), ids=SAME)
+def test_files_as_people_save_them(write, content, options):
+    design = encode(write(content), **options).design
+    assert design.layout.names == NAMES
+    assert columns(design) == COLUMNS
+
+
+REFUSED = {
+    "decimal commas": (COMMAS, "'30,5' in row 0.*'decimal': ','"),
+    "one comma": (CLEAN.replace("52.5", '"52,5"'), "'52,5' in row 2"),
+    "unquoted comma": (CLEAN.replace("52.5", "52,5"), "row 2 does not have the 5 fields"),
+    "short row": (CLEAN.replace("52.5,", ""), "row 2 does not have the 5 fields"),
+    "open quote": (CLEAN.replace("\n3,", '\n"3,'), "quote"),
+    "thousands commas": (CLEAN.replace("15300", '"15,300"'), "'thousands': ','"),
+    "doubtful points": (SEMICOLONS.replace("1200", "1.200").replace("15300", "15.300").replace("2250", "225"), "could"),
+    "n/a": (CLEAN.replace("980", "n/a"), "'income' is missing in row 1.*without the header"),
+    "question mark": (CLEAN.replace("980", "?"), "'\\?' in row 1.*na_values"),
+    "currency": (CLEAN.replace("980", "$980"), "'\\$980' in row 1"),
+    "case": (CLEAN.replace("north east", "zürich"), "both 'Zürich' and 'zürich'"),
+    "encoding": (CLEAN.encode("cp1252"), "'encoding'"),
+    "repeated column": (CLEAN.replace("income", "income,income").replace("0\n", "0,1\n"), "more than one column"),
+    "lost column": (CLEAN.replace("region", "area"), "no column 'region'"),
+    "header only": (CLEAN.splitlines()[0], "no rows"),
+    "empty": ("", "is empty"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_what_is_ambiguous_is_named(write, content, message):
+    with pytest.raises(DataError, match=message):
+        encode(write(content))
+
+
+def test_large_files_are_read_in_place(write, monkeypatch):
+    monkeypatch.setattr("symglm.tables.files._TIDIED_UP_TO", 0)
+    assert columns(encode(write("\ufeff" + CLEAN.replace("\n", "\r\n"), "it's [a=b]*/data.csv")).design) == COLUMNS
+    with pytest.raises(DataError, match="'encoding'"):
+        encode(write(CLEAN.encode("cp1252")))
+
+
+def test_a_misplaced_thousands_mark_is_no_number(write):
+    with pytest.raises(DataError, match=r"'30\.5' in row 0"):
+        encode(write(SEMICOLONS), thousands=".")
+
+
+def test_missing_words_and_factors_by_option(write):
+    path = write(CLEAN.replace("980", "?"))
+    encoded = encode(path, "claims ~ income", missing="drop", na_values="?", factors=["income"])
+    assert (encoded.n_dropped, encoded.design.layout.names[1:]) == (1, ["income[T.2250]", "income[T.15300]"])
+    assert encode(path, "claims ~ region", missing="drop", na_values=["NA"]).n_dropped == 2
+
+
+def test_truth_values_times_and_codes(write):
+    path = write(
+        "y,ok,day,at,v\nyes,TRUE,1970-01-02,1970-01-01T01:00:00+01:00,1.1\nno,false,1970-01-03,1970-01-01T00:01Z,1.10"
+    )
+    encoded = encode(path, "y ~ 0 + ok + day + at + C(v)", "bernoulli")
+    assert encoded.coding.classes == ("no", "yes")
+    assert columns(encoded.design) == [[1, 86400, 0, 1, 0], [0, 172800, 60, 0, 1]]
+    with pytest.raises(DataError, match="written as 2024-01-31"):
+        encode(write("y,day\n1,01/02/2024\n2,03/02/2024"), "y ~ day")
+
+
+def test_levels_and_spelling_survive_to_prediction(write, tmp_path):
+    symglm.glm("claims ~ 0 + code", write(COMMAS), read_options={"decimal": ","}).save(tmp_path / "model.json")
+    model = symglm.load(tmp_path / "model.json")
+    np.testing.assert_allclose(model.predict(write("code\n110\n110\n", "new.csv")), [3, 3])
+    np.testing.assert_allclose(model.predict({"code": "007"}), [1.5])
+    coding = encode(write(COMMAS), "claims ~ 0 + `âge moyen` + region", decimal=",").coding
+    assert columns(coding.encode_new(write("region;âge moyen\nNA;1,5\n", "new.csv"))) == [[1.5, 1, 0, 0]]
+
+
+def test_numbers_as_levels_match_between_files_and_frames(write):
+    path = write("y,k\n1,2\n2,10\n3,1\n")
+    for fitted, new in [(path, pd.read_csv(path)), (pd.read_csv(path), path)]:
+        coding = encode(fitted, "y ~ C(k)").coding
+        assert coding.layout.names[1:] == ["C(k)[T.2]", "C(k)[T.10]"]
+        assert columns(coding.encode_new(new)) == [[1, 1, 0], [1, 0, 1], [1, 0, 0]]
+
+
+def test_a_folder_or_a_glob_is_its_files_in_order(write, tmp_path):
+    header, *rows = CLEAN.splitlines()
+    write("\n".join([header, *rows[:2]]), "all/1.csv")
+    backwards = "\n".join("\t".join(line.split(",")[::-1]) for line in [header, *rows[2:]])
+    write(gzip.compress(backwards.encode()), "all/2.tsv.gz")
+    write("not data", "all/_notes.csv")
+    assert columns(encode(tmp_path / "all").design) == COLUMNS
+    assert columns(encode(str(tmp_path / "all/[12].*")).design) == COLUMNS
+    write(f"{header}\n{rows[0]}\n-{rows[2]}", "all/3.csv")
+    with pytest.raises(DataError, match=r"is -3 in row 5.*this is row 1 of .*3\.csv"):
+        encode(tmp_path / "all")
+
+
+def test_parquet_in_partitioned_folders(write, tmp_path):
+    table = pd.read_csv(write(CLEAN), dtype={"code": str}, keep_default_na=False)
+    table.to_parquet(tmp_path / "one.parquet")
+    assert columns(encode(tmp_path / "one.parquet").design) == COLUMNS
+    table.assign(year=[1, 1, 2, 2]).to_parquet(tmp_path / "parts", partition_cols=["year"])
+    assert columns(encode(tmp_path / "parts", "claims ~ 0 + year").design) == [[1], [1], [2], [2]]
+
+
+def test_sources_that_are_not_read(write, tmp_path):
+    (tmp_path / "void").mkdir()
+    for source, message in [
+        (f"file://{write(CLEAN)}", "only local files"),
+        (tmp_path / "absent.csv", "There is no file"),
+        (tmp_path / "void", "holds no file"),
+        (write("PK", "book.xlsx"), "not a CSV, TSV or Parquet"),
+        (write("cut short", "data.parquet"), "Cannot read"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            encode(source)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"delimeter": ";"}, {"decimal": ";"}, {"decimal": ",", "thousands": ","}, {"encoding": "hex"}, {"chunk_rows": 0}],
+)
+def test_bad_options(write, options):
+    with pytest.raises(DataError, match="read option"):
+        encode(write(CLEAN), **options)
