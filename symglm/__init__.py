@@ -1,7 +1,7 @@
 """Write a density; get its exponential-family form, proved, and a fast GLM."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from symglm.errors import (
     ConvergenceError,
@@ -14,46 +14,62 @@ from symglm.errors import (
     SymglmError,
 )
 
-# Imported on first use, so that fitting a built-in family never loads SymPy.
-_HOMES = {
-    "Family": "families",
-    "derive": "families",
-    "family": "families",
-    "from_natural": "families",
-    "from_variance": "families",
-    "likelihood": "families",
-    "Report": "verify",
-    "generate": "codegen",
-    "check": "testing",
-    "Model": "model",
-    "fit": "model",
-    "glm": "model",
-    "load": "model",
-    "CrossValidation": "model",
-    "PenaltyPath": "model",
-    "cross_validate": "model",
-    "penalty_path": "model",
-}
+if TYPE_CHECKING:
+    from symglm import export, plots, sklearn, testing  # noqa: F401
+    from symglm.codegen import generate
+    from symglm.families import Family, derive, family, from_natural, from_variance, likelihood
+    from symglm.model import CrossValidation, Model, PenaltyPath, cross_validate, fit, glm, load, penalty_path
+    from symglm.testing import check
+    from symglm.verify import Report
 
 __all__ = [
     "ConvergenceError",
+    "CrossValidation",
     "CurvedFamilyError",
     "DataError",
+    "Family",
+    "Model",
     "NotExponentialFamilyError",
     "NotNormalizedError",
     "ParseError",
+    "PenaltyPath",
+    "Report",
     "SeparationError",
     "SymglmError",
+    "check",
+    "cross_validate",
+    "derive",
+    "family",
+    "fit",
+    "from_natural",
+    "from_variance",
+    "generate",
+    "glm",
+    "likelihood",
+    "load",
+    "penalty_path",
 ]
-__all__ += _HOMES
+
+# Each is imported on first use, so that fitting a built-in family never loads SymPy.
+_SUBMODULES = ("export", "plots", "sklearn", "testing")
+_HOMES = {
+    "families": ("Family", "derive", "family", "from_natural", "from_variance", "likelihood"),
+    "verify": ("Report",),
+    "codegen": ("generate",),
+    "model": ("CrossValidation", "Model", "PenaltyPath", "cross_validate", "fit", "glm", "load", "penalty_path"),
+    "testing": ("check",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'symglm' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"symglm.{_HOMES[name]}"), name)
-    return value
+    if name in _SUBMODULES:
+        return import_module(f"symglm.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = value = getattr(import_module(f"symglm.{home}"), name)
+            return value
+    raise AttributeError(f"module 'symglm' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return __all__

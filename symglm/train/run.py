@@ -25,7 +25,7 @@ from symglm.train.rank import SOUND_SHARE
 from symglm.train.separation import raise_if_separated
 from symglm.train.start import in_memory, starts
 from symglm.train.steering import hessian_cost, steered
-from symglm.train.step import Direction
+from symglm.train.step import Direction, Step
 from symglm.train.terms import FamilyTerms
 
 # The tolerance in standard errors, and the limit on iterations.
@@ -145,10 +145,12 @@ class Run:
             self._doubt()
             if self._wary:
                 raise IllConditioned
-        if outcome.succeeded and step and not (self._terms.convex or step.curvature.definite or objective.penalty):
+        if outcome.succeeded and step and not self._is_minimum(step):
             outcome = replace(outcome, status="stuck")
-        if not outcome.succeeded:
+        # A loose tolerance can be met on the way to infinity.
+        if not outcome.succeeded or self._rules.tolerance > 1e-6:
             self._doubt()
+        if not outcome.succeeded:
             if outcome.status == "jammed":
                 raise boundary.on_boundary(objective.design, self._terms, outcome.point.theta)
             raise not_converged(outcome, objective.design.layout, self._options.solver)
@@ -157,10 +159,20 @@ class Run:
             if boundary.touches_edge(objective.design, self._terms, optimum):
                 raise boundary.on_boundary(objective.design, self._terms, optimum)
 
+    def _is_minimum(self, step: Step) -> bool:
+        if not (self._terms.convex or step.curvature.definite or self._objective.penalty):
+            return False
+        # Only a dispersion that is itself rounding error, as in a perfect fit, excuses a long way left to go.
+        return self._terms.has_dispersion or step.decrement <= max(1e-4, self._rules.tolerance**2) * step.unit
+
     def _finish(self, outcome: Outcome) -> Solution:
         objective, point, step, values = self._objective, outcome.point, outcome.step, outcome.values
         theta, loss = point.theta, point.loss
-        if self._options.solver == "newton" and step and (outcome.status == "converged" or objective.penalty.l1 is not None):
+        if (
+            self._options.solver == "newton"
+            and step
+            and (outcome.status == "converged" or objective.penalty.l1 is not None)
+        ):
             # So short a step changes the objective just as its quadratic model says, which saves a pass.
             theta, value = theta + step.vector, point.value + step.slope + step.decrement / 2
             loss = value - objective.penalty.value(theta)

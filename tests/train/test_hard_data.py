@@ -206,3 +206,16 @@ def test_an_offset_that_a_column_cancels(spread):
     x, y = rng.normal(size=100), rng.poisson(3, 100)
     model = symglm.fit(x[:, None], y, "poisson", offset=spread * x)
     assert_allclose(model.coef + np.array([0, spread]), symglm.fit(x[:, None], y, "poisson").coef, atol=1e-7)
+
+
+def test_a_loose_tolerance_does_not_hide_separation():
+    with pytest.raises(symglm.SeparationError, match="cove"):
+        symglm.glm("y ~ zone", grouped("bernoulli", 60, "cove"), "bernoulli", "probit", tolerance=0.1)
+
+
+@pytest.mark.parametrize("family", ["weibull", "gaussian_location_scale"])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_unbounded_likelihood_is_not_called_converged(family, seed):
+    rng = np.random.default_rng(seed)
+    with pytest.raises(symglm.ConvergenceError):
+        symglm.fit(rng.normal(size=(8, 8)), 1 + rng.random(8), family, alpha=1e-3, l1_ratio=1)
