@@ -96,11 +96,11 @@ class Algebra(Ring):
     def _refined(self, product: Product, steps: int) -> Product | None:
         parts = [constant(product.coefficient)]
         for factor, power in product.factors:
+            refiners = {index: self.generators[index].refine for index in self._cancelling(factor)}
             part: Product | None = whole(factor)
-            if culprits := self._cancelling(factor):
-                refiners = {index: self.generators[index].refine for index in culprits}
-                values = {index: refine() for index, refine in refiners.items() if refine}
-                part = self._refined(self.substitute(factor, values), steps - 1) if values and steps else None
+            # What cancels with nothing left to refine is exact, or else a true zero of the sum.
+            if values := {index: refine() for index, refine in refiners.items() if refine}:
+                part = self._refined(self.substitute(factor, values), steps - 1) if steps else None
             if part is None:
                 return None
             parts.append(self.power(part, power))

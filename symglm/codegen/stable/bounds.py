@@ -25,7 +25,7 @@ _SPECIAL_UNDERFLOW = 1e-305  # SciPy's functions may give zero well before a dou
 _LARGEST = 1.7e308
 _LOG_HUGE = 690.0  # an infinity is right if the true value's logarithm passes this
 _MAGNIFICATION = 2.0**16  # of an argument's error, so that its effect stands above rounding
-_CACHE_SIZE = 600
+_CACHE_SIZE = 400
 
 
 class Bounded(NamedTuple):

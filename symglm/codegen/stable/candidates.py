@@ -1,6 +1,7 @@
 """Candidate forms of a quantity, each adapted to a witness."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import sympy as sp
 
@@ -14,7 +15,7 @@ from symglm.codegen.stable.special import Converter
 
 _WITNESS_BITS = 80
 _GROWTH = 120  # operations; a form that is longer than the original by more is not worth reading
-_WORK = 60_000  # operations on terms, for the forms of one quantity at one witness
+_WORK = 100_000  # operations on terms, for the forms of one quantity at one witness
 
 
 class Candidates:
@@ -33,19 +34,17 @@ class Candidates:
             self.converters[key] = Converter(Algebra(Point(witness, _WITNESS_BITS), mode, self.bounds))
         convert = self.converters[key]
         convert.algebra.work_left = _WORK
-        found = []
+        found: list[Node] = []
         layouts = [convert.layout]
         if mode >= Mode.MERGED and self.several:
             layouts.append(Layout(convert.algebra, merges=False))
         if mode in (Mode.PLAIN, Mode.SCALED) or self.several:
             layouts.append(Layout(convert.algebra, merges=False, steps=True))
-        try:
+        with suppress(ArithmeticError):
             # The whole product goes last, being the likeliest to use up the work.
             for pieces in reversed(list(groupings(convert, convert(quantity), self.response))):
-                for layout in layouts:
-                    found.append(written(convert, layout, pieces))
-        except ArithmeticError:
-            pass
+                with suppress(ArithmeticError):
+                    found.extend(written(convert, layout, pieces) for layout in layouts)
         self.work += _WORK - convert.algebra.work_left
         longest = len(walk([quantity])) + (_GROWTH // 2 if self.several else _GROWTH)
         return [form for form in dict.fromkeys(found) if len(walk([form])) <= longest]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symglm.codegen.stable.algebra import Mode
-from symglm.codegen.stable.bounds import Bounds, Mask
+from symglm.codegen.stable.bounds import Array, Bounds, Mask
 from symglm.codegen.stable.candidates import Candidates
 from symglm.codegen.stable.graph import Level, Node, make, replace, walk
 from symglm.codegen.stable.judge import AIM, Judge
@@ -20,7 +20,7 @@ _PATCHES_TRIED = 8
 _STARTS = 3  # the number of forms that are patched to see which comes out best
 _SHARED = 0.2  # of the cost of a part that an earlier quantity computes, perhaps in the same function
 _TRIFLE = 4  # an accurate form this cheap is not worth improving
-_WORK_PER_NODE = 60  # bounding one node takes about as long as this many operations on terms
+_WORK_PER_NODE = 100  # bounding one node takes about as long as this many operations on terms
 
 
 @dataclass
@@ -115,7 +115,11 @@ class Choice:
     def _nearest(self, among: Mask, target: float) -> int:
         """The most usual of these points, with its predictors near the target."""
         offset = sum(np.abs(np.arcsinh(self.sample.column(z)) - np.arcsinh(target)) for z in self.sample.predictors)
-        return int(np.argmin(np.where(among & ~self.sample.fresh, np.round(offset + self.sample.oddness, 6), np.inf)))
+        return self._most_usual(among & ~self.sample.fresh, offset)
+
+    def _most_usual(self, among: Mask, offset: Array | float) -> int:
+        score = offset + self.sample.oddness + 10 * ~self.sample.on_ladder
+        return int(np.argmin(np.where(among, np.round(score, 6), np.inf)))
 
     def _witness(self, failing: Mask) -> int:
         """A failing point at which large and small are easy to tell apart, and all else is usual."""
@@ -124,7 +128,7 @@ class Choice:
             offset = np.minimum(np.abs(sizes[0] - np.log(63)), np.abs(sizes[0] - np.log(1.1e-5)))
         else:
             offset = np.sum(np.abs(sizes), axis=0) / 4
-        return int(np.argmin(np.where(failing, np.round(offset + self.sample.oddness, 6), np.inf)))
+        return self._most_usual(failing, offset)
 
     def _promise(self, form: Node) -> float:
         """The likely cost of a form once it is patched."""
@@ -162,8 +166,8 @@ class Choice:
         return form
 
     def _alike(self, index: int) -> Mask:
-        """The points with the same predictors as this one."""
-        same = [self.sample.column(z) == self.sample.column(z)[index] for z in self.sample.predictors]
+        """The points with the predictors near those of this one."""
+        same = [np.abs(z - z[index]) <= np.abs(z[index]) / 2 for z in map(self.sample.column, self.sample.predictors)]
         return np.all([np.ones(len(self.commonness), dtype=bool), *same], axis=0)
 
     def _stretch(self, failing: Mask, index: int) -> Mask:
@@ -171,7 +175,7 @@ class Choice:
         if len(self.sample.predictors) != 1:
             return failing
         z = self.sample.column(self.sample.predictors[0])
-        sound = np.setdiff1d(z[self.judge.active & ~self.sample.fresh], z[failing])
+        sound = np.setdiff1d(z[self.judge.active & self.sample.on_ladder], z[failing])
         return np.searchsorted(sound, z) == np.searchsorted(sound, z[index])
 
     def _best_patch(self, form: Node, index: int, stretch: Mask) -> Node | None:

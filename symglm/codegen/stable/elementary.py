@@ -75,7 +75,14 @@ class Elementary:
         return self.algebra.power(x, 2)
 
     def _of_power(self, base: Product, exponent: Product) -> Product:
-        return self._of_exp(self.times(exponent, self._of_log(base))) if base.coefficient else base
+        if not base.coefficient:
+            return base
+        # x**n and x**(n − 1) must share a generator, whatever becomes of log(x).
+        shift = 0
+        if [power for _, power in exponent.factors] == [1]:
+            shift = math.trunc(exponent.coefficient * dict(exponent.factors[0][0]).get(0, 0))
+        rest = self.times(self.minus(exponent, constant(shift)), self._of_log(base))
+        return self.times(self.algebra.power(base, shift), self._of_exp(rest))
 
     def _of_sqrt(self, x: Product) -> Product:
         return self._of_power(x, HALF)

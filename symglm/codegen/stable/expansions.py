@@ -8,7 +8,7 @@ from functools import cache
 import sympy as sp
 
 Coefficients = tuple[Fraction, ...]
-_TERMS = 12
+_TERMS = 18
 
 
 def _exact(value: sp.Expr) -> Fraction:

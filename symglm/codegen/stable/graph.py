@@ -149,6 +149,10 @@ def product(factors: Iterable[tuple[Node, int]], coefficient: Fraction | int = 1
         powers[base] = powers.get(base, 0) + exponent
     if not coefficient:
         return ZERO
+    for node in [node for node in powers if node.op == "power" and powers[node] == 1 and node.args[0] in powers]:
+        # x * x**e is 0 at x = 0 for e > -1, though x**e may be infinite.
+        base, rest = node.args
+        powers[make("power", base, total([number(powers.pop(base, 0)), rest]))] = powers.pop(node)
     ordered = [(base, powers[base]) for base in sorted(powers, key=_order)]
     result = number(abs(coefficient))
     for levels in ((Level.NUMBER,), (Level.CONSTANT,), (Level.RESPONSE, Level.PREDICTOR)):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from symglm.codegen.stable import graph
-from symglm.codegen.stable.algebra import Generator, Mode
+from symglm.codegen.stable.algebra import Generator
 from symglm.codegen.stable.elementary import Elementary
 from symglm.codegen.stable.graph import Level, Node, make
 from symglm.codegen.stable.layout import Layout

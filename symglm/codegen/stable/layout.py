@@ -7,14 +7,27 @@ from fractions import Fraction
 from symglm.codegen.stable import graph
 from symglm.codegen.stable.algebra import Algebra, Generator, Mode
 from symglm.codegen.stable.graph import Level, Node, make
-from symglm.codegen.stable.products import MINUS_ONE, Polynomial, Product, constant, generators_of, lone, powers, whole
+from symglm.codegen.stable.products import (
+    MINUS_ONE,
+    Polynomial,
+    Product,
+    TooLarge,
+    constant,
+    generators_of,
+    lone,
+    powers,
+    whole,
+)
+
+_MAX_TERMS = 48  # a longer sum is not worth reading
+_WORK_PER_TERM = 30
 
 Exponent = dict[Product, Fraction]  # a sum of multiples
 
 
 @dataclass(frozen=True)
 class _Term:
-    coefficient: Fraction
+    coefficient: int
     factors: dict[Node, int]
     exponent: Exponent
 
@@ -45,6 +58,9 @@ class Layout:
         exponent: Exponent = {}
         coefficient = product.coefficient
         for factor, power in product.factors:
+            if len(factor) > _MAX_TERMS:
+                raise TooLarge
+            self.algebra.spend(_WORK_PER_TERM * len(factor))
             scaled = len(factor) == 1 or self.algebra.mode >= Mode.SCALED
             lead = factor[0] if len(factor) == 1 or not scaled else self.algebra.largest_term(factor)
             shift = self._term(*lead, {}).exponent if scaled else {}
@@ -63,9 +79,9 @@ class Layout:
                 exponent = _plus(exponent, {generator.argument: generator.multiple}, power)
             else:
                 factors[generator.node] = power
-        return _Term(Fraction(coefficient), factors, exponent)
+        return _Term(coefficient, factors, exponent)
 
-    def _atoms(self, term: _Term) -> tuple[Fraction, dict[Node, int]]:
+    def _atoms(self, term: _Term) -> tuple[int, dict[Node, int]]:
         return term.coefficient, term.factors | self._exponentials(term.exponent)
 
     def _argument(self, exponent: Exponent) -> Node:
@@ -84,8 +100,13 @@ class Layout:
 
     def _paired(self, terms: list[_Term]) -> list[_Term]:
         """The same sum, with exp(x) − 1 and 2 − erfc(x) as single functions."""
+        by_size: dict[int, list[_Term]] = {}
+        for term in terms:
+            by_size.setdefault(term.coefficient, []).append(term)
         for first in terms:
-            for second in terms:
+            partners = [*by_size.get(-first.coefficient, ()), *by_size.get(-2 * first.coefficient, ())]
+            self.algebra.spend(len(partners))
+            for second in partners:
                 if pair := self._pair(first, second):
                     return self._paired([pair, *(term for term in terms if term is not first and term is not second)])
         return terms
@@ -95,6 +116,8 @@ class Layout:
             if first.exponent and not second.exponent:
                 return _Term(first.coefficient, {**first.factors, make("expm1", self._argument(first.exponent)): 1}, {})
         elif second.coefficient == -first.coefficient and first.exponent == second.exponent and self.steps:
+            if sum(first.factors.values()) != sum(second.factors.values()):
+                return None
             one, other = Counter(first.factors), Counter(second.factors)
             differing = [*(one - other).elements(), *(other - one).elements()]
             if (one - other).total() == 1 and len(differing) == 2 and (step := self._step(*differing)):
@@ -114,7 +137,7 @@ class Layout:
         high, low = (algebra.generators[algebra.indices[node]].argument for node in (end, start))
         size = algebra.add(high, algebra.multiply(MINUS_ONE, low))
         # Only a shift by something simple is known more exactly than the arguments are.
-        if len(graph.walk([self(size)])) > len(graph.walk(end.args + start.args)):
+        if len(graph.walk([self(size)])) > len(graph.walk(end.args + start.args)) + 1:
             return None
         if algebra.bounds.sign(self(size)) <= 0 or algebra.bounds.sign(start.args[0]) <= 0:
             return None
@@ -151,7 +174,7 @@ class Layout:
         return algebra.divide(algebra.add(residual, offset), slope)
 
 
-def _nested(terms: list[tuple[Fraction, dict[Node, int]]]) -> Node:
+def _nested(terms: list[tuple[int, dict[Node, int]]]) -> Node:
     """A sum of products by Horner's rule, taking out functions of the predictors first."""
     free = [term for term in terms if all(node.level < Level.PREDICTOR for node in term[1])]
     if 1 < len(free) < len(terms):  # these may cancel exactly, so they meet first
@@ -164,7 +187,7 @@ def _nested(terms: list[tuple[Fraction, dict[Node, int]]]) -> Node:
     inside = [term for term in terms if common in term[1]]
     shared = {node: min(factors.get(node, 0) for _, factors in inside) for node in inside[0][1]}
     scale = min(abs(coefficient) for coefficient, _ in inside)
-    scale = scale if all(coefficient % scale == 0 for coefficient, _ in inside) else Fraction(1)
-    inner = _nested([(c / scale, dict(Counter(factors) - Counter(shared))) for c, factors in inside])
+    scale = scale if all(coefficient % scale == 0 for coefficient, _ in inside) else 1
+    inner = _nested([(c // scale, dict(Counter(factors) - Counter(shared))) for c, factors in inside])
     outside = _nested([term for term in terms if common not in term[1]])
     return graph.total([graph.product([*shared.items(), (inner, 1)], scale), outside])

@@ -142,7 +142,9 @@ FUNCTIONS = {
     "i1e": Function("special.i1e", lambda mp, x: mp.besseli(1, x) * mp.exp(-abs(x)), 70, 8),
     "kve": Function("special.kve", lambda mp, v, x: mp.besselk(v, x) * mp.exp(x), 400, 64),
     **{name: Function(f"special.{name}", _named(name), 300, 256) for name in ("hyp0f1", "hyp1f1", "hyp2f1")},
-    "hyper": Function("_hypergeometric", lambda mp, x, p, *b: mp.hyper(b[: int(p)], b[int(p) :], x), 300, 256, whole=(1,)),
+    "hyper": Function(
+        "_hypergeometric", lambda mp, x, p, *b: mp.hyper(b[: int(p)], b[int(p) :], x), 300, 256, whole=(1,)
+    ),
     "lambertw": Function("_lambertw", lambda mp, x, k: mp.lambertw(x, int(k)), 300, 16, whole=(1,)),
     "zeta": Function("_zeta", lambda mp, s, a, order: mp.zeta(s, a, int(order)), 400, 16, whole=(2,)),
     "zeta_regular": Function("_zeta_regular", _zeta_regular, 600, 64, True, whole=(2,)),

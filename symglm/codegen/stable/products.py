@@ -98,7 +98,7 @@ class Ring:
     def _combine(self, parts: list[tuple[Product, int]]) -> Product:
         coefficient = Fraction(1)
         factors: dict[Polynomial, int] = {}
-        self._spend(3 * len(parts))
+        self.spend(3 * len(parts))
         for part, exponent in parts:
             if part.coefficient != 1:
                 coefficient *= part.coefficient**exponent
@@ -142,7 +142,7 @@ class Ring:
         if power > _MAX_POWER:
             raise TooLarge
         for _ in range(power):
-            self._spend(len(terms) * len(factor))
+            self.spend(len(terms) * len(factor))
             result: Terms = {}
             for monomial, coefficient in terms.items():
                 for other, weight in factor:
@@ -167,7 +167,7 @@ class Ring:
         if not terms:
             return constant(0)
         tables = [powers(monomial) for monomial in terms]
-        self._spend(2 * len(terms))
+        self.spend(2 * len(terms))
         for root, (degree, _) in self.roots.items():
             [index] = powers(root[0][0])
             if any(table.get(index, 0) >= degree for table in tables):
@@ -192,7 +192,7 @@ class Ring:
             return None
         rest, quotient = dict(terms), {}
         while rest:
-            self._spend(len(divisor))
+            self.spend(len(divisor))
             top = max(rest)
             shift, (multiple, remainder) = top - leading, divmod(rest[top], weight)
             if shift < last or shift & _BORROWS or remainder:
@@ -204,7 +204,8 @@ class Ring:
                     del rest[monomial + shift]
         return quotient
 
-    def _spend(self, work: int) -> None:
+    def spend(self, work: int) -> None:
+        """Count some work against the budget."""
         self.work_left -= work
         if self.work_left < 0:
             raise TooLarge

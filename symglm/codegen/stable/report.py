@@ -69,7 +69,7 @@ def _outwards(value: float, up: bool) -> float:
 
 def limits(sample: Sample) -> Box:
     """The least and the greatest value of each variable."""
-    columns = {symbol: sample.column(symbol)[~sample.fresh] for symbol in sample.values}
+    columns = {symbol: sample.column(symbol)[sample.on_ladder] for symbol in sample.values}
     return {symbol: (float(f"{c.min():.10g}"), float(f"{c.max():.10g}")) for symbol, c in columns.items() if c.size}
 
 
@@ -84,7 +84,7 @@ def holes(sample: Sample, failing: Mask, variables: list[Node]) -> list[Box]:
         sides: dict[tuple[sp.Symbol, bool], tuple[float, Mask]] = {}
         for symbol, column in columns.items():
             # A box reaches as far as the nearest rungs that are outside it.
-            rungs = column[~sample.fresh]
+            rungs = column[sample.on_ladder]
             below, above = rungs[rungs < column[inside].min()], rungs[rungs > column[inside].max()]
             if below.size:
                 sides[symbol, False] = (low := _outwards(below.max(), False)), column > low
@@ -110,7 +110,10 @@ def holes(sample: Sample, failing: Mask, variables: list[Node]) -> list[Box]:
 def described(box: Box) -> str:
     """A box in words."""
     parts = [
-        f"{symbol} > {low:g}" if high == math.inf else f"{symbol} < {high:g}" if low == -math.inf
+        f"{symbol} > {low:g}"
+        if high == math.inf
+        else f"{symbol} < {high:g}"
+        if low == -math.inf
         else f"{low:g} < {symbol} < {high:g}"
         for symbol, (low, high) in box.items()
     ]

@@ -1,6 +1,5 @@
 """The points at which forms are measured. They depend on nothing but the space."""
 
-import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from symglm.codegen.stable.lowering import Lowering
 from symglm.codegen.stable.operations import CONDITIONS
 from symglm.codegen.stable.records import Space
 from symglm.symbolic.form import ValueSet
+from symglm.symbolic.sets import MEMBER
 
 # Distances from zero, or from an end of an interval. The usual value comes first. None is a break point.
 _PREDICTOR_SIZES = (
@@ -25,8 +25,7 @@ _JOINT_LIMIT = 31  # of each predictor, where there are several
 _REAL_SIZES = (1.7, 0.01, 0.1, 0.45, 7.3, 41, 1000)
 _RESPONSE_SIZES = (*_REAL_SIZES, 0.001)
 _COUNTS = (3, 0, 1, 2, 10, 70, 400, 1000)
-_N_POINTS = 2000
-_N_FRESH = 500
+_N_POINTS = 1500  # on the ladders; as many lie between their rungs, and as many again are fresh
 _STEP = 2.0**-16  # for the difference quotient that gives a value's sensitivity to a predictor
 
 
@@ -36,6 +35,7 @@ class Sample:
 
     values: dict[sp.Symbol, Array]
     predictors: tuple[sp.Symbol, ...]
+    on_ladder: NDArray[np.bool_]  # the points whose values are all rungs; the others lie between
     fresh: NDArray[np.bool_]  # the points that play no part in choosing a form
     oddness: Array  # how far the response and the constants are from their usual values
 
@@ -68,8 +68,10 @@ def levels(space: Space) -> dict[sp.Symbol, Level]:
 def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
     """Points of the space, for all variables of the graphs. Each variable is drawn from its own ladder of values."""
     rng = random.Random(0)  # Python promises the same `random()` sequence in every version
-    size = _N_POINTS + _N_FRESH
-    fresh, condition = np.arange(size) >= _N_POINTS, lower(sp.sympify(space.condition, strict=True))
+    size = 3 * _N_POINTS
+    on_ladder, fresh = np.arange(size) < _N_POINTS, np.arange(size) >= 2 * _N_POINTS
+    asked = (allowed.condition.xreplace({MEMBER: symbol}) for symbol, allowed in space.others.items())
+    condition = lower(sp.And(space.condition, *asked))
     symbols = [node.data for node in variables(*graphs, condition)]
     sets = {symbol: _assumed(symbol) for symbol in symbols if symbol not in space.predictors}
     sets |= {**space.others, **space.predictors}
@@ -99,7 +101,7 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
             column[rows] = np.array(ladder)[rungs, np.arange(len(rungs))]
             oddness[rows] += (rungs > 0) & (symbol not in space.predictors)
         if not allowed.discrete:
-            column = np.where(fresh & ~np.isin(column, marks), _jittered(column, low, high, rng), column)
+            column = np.where(on_ladder | np.isin(column, marks), column, _jittered(column, low, high, rng))
         values[symbol] = column
         inward = np.where(column - low < high - column, 1, -1)
         steps[symbol] = _STEP * inward * np.minimum(1 + np.abs(column) / 64, np.minimum(column - low, high - column))
@@ -111,7 +113,7 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
     for position, z in enumerate(space.predictors, 1):
         values[z] = np.tile(values[z], (1 + len(space.predictors), 1))
         values[z][position] += steps[z][kept]
-    return Sample(values, tuple(space.predictors), fresh[kept], oddness[kept])
+    return Sample(values, tuple(space.predictors), on_ladder[kept], fresh[kept], oddness[kept])
 
 
 def _assumed(symbol: sp.Symbol) -> ValueSet:
@@ -166,4 +168,6 @@ def _jittered(values: Array, low: Array, high: Array, rng: random.Random) -> Arr
     """Values moved off the ladder, towards the nearest of zero and the ends."""
     anchors = np.array([low, high, np.where((low < 0) & (high > 0), 0, np.inf)])
     anchor = anchors[np.argmin(np.abs(anchors - values), axis=0), np.arange(len(values))]
-    return anchor + (values - anchor) * np.array([1 - rng.random() / 2 for _ in values])
+    shares, gaps = np.array([rng.random() for _ in values]), values - anchor
+    # Rungs near the anchor are far apart. Arithmetic alone keeps the points the same on every machine.
+    return anchor + gaps * np.where((np.abs(gaps) < 0.01) & (np.abs(gaps) > 1e-8), 1 - 0.9 * shares, 1 - shares / 2)

@@ -45,7 +45,9 @@ def stabilize(quantities: Mapping[str, Quantity], space: Space) -> Stabilized:
 def _response(space: Space, lower: Lowering) -> Response | None:
     for symbol, support in space.others.items():
         if lower(symbol).level == Level.RESPONSE:
-            return lower(symbol), tuple(lower(end) for end in sp.Tuple(support.low, support.high) if not end.is_infinite)
+            return lower(symbol), tuple(
+                lower(end) for end in sp.Tuple(support.low, support.high) if not end.is_infinite
+            )
     return None
 
 
@@ -101,7 +103,8 @@ class _Search:
             self.cases(branch, relative, active & points, allowance // 2, splits + 1)
             for branch, points in zip(branches, (holds, ~holds), strict=True)
         )
-        form = first if first is second else make("where", condition, first, second)
+        rare = condition.op == "eq" and condition.level == Level.CONSTANT
+        form = first if first is second else make("patch" if rare else "where", condition, first, second)
         return form, np.maximum(first_errors, second_errors)
 
     def _smooth(self, graph: Node, relative: bool, active: Mask, allowance: int) -> tuple[Node, Array]:

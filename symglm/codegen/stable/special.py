@@ -14,6 +14,7 @@ from symglm.codegen.stable.lowering import polygamma
 from symglm.codegen.stable.products import HALF, MINUS_ONE, ONE, Product, constant
 
 _LARGE = 10  # an argument from this size on is worth an asymptotic series
+_TERMS = 12  # of a series that are written out
 _TWO = constant(2)
 
 
@@ -39,8 +40,8 @@ class Converter(Elementary):
             rest = self.times(self.algebra.power(x, step), self._series(op, x, step, coefficients[1:]))
             return self.algebra.add(constant(coefficients[0]), rest)
 
-        node = make(op, self.layout(x), data=(step, coefficients))
-        return self.algebra.adopt(Generator(node, refine=refine if len(coefficients) > 5 else None))
+        node = make(op, self.layout(x), data=(step, coefficients[:_TERMS]))
+        return self.algebra.adopt(Generator(node, refine=refine if len(coefficients) > _TERMS else None))
 
     def _asymptotic(self, x: Product, step: int, coefficients: expansions.Coefficients) -> Product:
         return self._series("asymptotic", self.algebra.power(x, -1), step, coefficients)
@@ -114,7 +115,9 @@ class Converter(Elementary):
     def _scaled_bessel(self, order: Fraction, x: Product, plain: Callable[[], Product]) -> Product:
         algebra, at, size = self.algebra, self.at_witness(x, Mode.EXPANDED), self._of_abs(x)
         if order.denominator == 1 and at < -2 * _LARGE:
-            return self.times(constant((-1) ** (order % 2)), self._scaled_bessel(order, self.times(MINUS_ONE, x), plain))
+            return self.times(
+                constant((-1) ** (order % 2)), self._scaled_bessel(order, self.times(MINUS_ONE, x), plain)
+            )
         if at > 2 * _LARGE:
             series = self._asymptotic(x, 1, expansions.bessel_far(order, -1))
             return algebra.divide(series, self._of_sqrt(self.times(_TWO, self._pi(), x)))
@@ -150,5 +153,7 @@ class Converter(Elementary):
         generator = Generator(make("lerch", *map(self.layout, (x, s, a, order))))
         if not order.coefficient and abs(self.at_witness(x, Mode.EXPANDED)) < SMALL:
             first = self._of_power(a, self.times(MINUS_ONE, s))
-            generator.refine = lambda: algebra.add(first, self.times(x, self._of_lerch(x, s, algebra.add(a, ONE), order)))
+            generator.refine = lambda: algebra.add(
+                first, self.times(x, self._of_lerch(x, s, algebra.add(a, ONE), order))
+            )
         return algebra.adopt(generator)
