@@ -115,19 +115,19 @@ class StreamedDesign:
         """How often the data have been read, for this design or for those derived from it."""
         return self._rows.chunks.passes
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return self._rows.census.n_rows
 
-    @property
+    @cached_property
     def n_obs(self) -> int:
         return self._rows.census.n_obs
 
-    @property
+    @cached_property
     def total_weight(self) -> float:
         return self._rows.census.total_weight
 
-    @property
+    @cached_property
     def per_row(self) -> frozenset[str]:
         return self._rows.census.per_row
 

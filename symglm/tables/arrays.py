@@ -113,7 +113,7 @@ def encode_arrays(
         return _encode_partitions(_dask_arrays(X), y, constants, given, intercept)
     matrix, names = read_matrix(X, intercept)
     rows, sides, counted = ArrayRows(X, y, given).read_sides(matrix.shape[0])
-    require_rows(len(rows), len(rows) if counted is None else np.count_nonzero(counted))
+    require_rows(len(rows), len(rows) if counted is None else int(counted.sum()))
     name, parts, column = read_response(y, info, len(rows))
     response = settle_response(name, parts, classes_seen(column, info, counted), info)
     coding = ArrayCoding(kernel, response, given, names or matrix.shape[1] - intercept, intercept)

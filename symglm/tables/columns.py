@@ -53,7 +53,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     if type(values) is np.ndarray:
         return values
     if isinstance(values, np.ma.MaskedArray):
-        return np.asarray(values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan))
+        return np.asarray(np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan))
     try:
         array = np.asarray(values)
     except ValueError:
@@ -101,7 +101,7 @@ def gaps(column: Column) -> Mask | None:
     if column.dtype.kind != "f":
         return None
     finite = np.isfinite(column)
-    return None if finite.all() else ~(finite if finite.ndim == 1 else finite.all(axis=0))
+    return None if finite.all() else ~np.logical_and.reduce(np.atleast_2d(finite))
 
 
 def locate(bad: Mask, rows: Positions) -> tuple[int, str]:

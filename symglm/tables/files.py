@@ -20,7 +20,7 @@ from symglm.errors import DataError
 from symglm.tables.columns import Column, Kind, Labels, as_column, listed
 from symglm.tables.frames import Frame, no_such_column
 from symglm.tables.options import ReadOptions
-from symglm.tables.readers import DelimitedReader, ParquetReader, copy_as_utf8
+from symglm.tables.readers import DelimitedReader, ParquetReader, copy_tidied
 from symglm.tables.text import TextColumn
 
 STREAMED_FROM = 256 << 20  # bytes of text, or of the Parquet columns in use at 8 a value
@@ -38,7 +38,7 @@ class FileTable:
 
     def __init__(self, given: Any, options: ReadOptions, expected: Collection[str]) -> None:
         self.options = options
-        paths = [path for one in (given if isinstance(given, list | tuple) else [given]) for path in _find(one)]
+        paths = [path for one in (given if isinstance(given, list | tuple) else [given]) for path in find_files(one)]
         self.title = str(paths[0]) if len(paths) == 1 else os.path.commonpath([path.absolute() for path in paths])
         parquet = {_is_parquet(path) for path in paths}
         if len(parquet) > 1:
@@ -48,20 +48,20 @@ class FileTable:
         if True in parquet:
             self._readers = [ParquetReader(paths, self.title)]
         else:
-            pairs = zip(self._in_utf8(paths), paths, strict=True)
-            self._readers = [DelimitedReader(copy, str(path), options.delimiter, expected) for copy, path in pairs]
+            pairs = zip(self._tidied(paths), paths, strict=True)
+            self._readers = [DelimitedReader(copy, str(path), options, expected) for copy, path in pairs]
         self.names = [name for name in self._readers[0].names if name]
         self.delimiter = self._readers[0].delimiter
         self._starts = [0] * len(self._readers)
         self._require(options.factors)
 
-    def _in_utf8(self, paths: Sequence[Path]) -> Sequence[Path]:
+    def _tidied(self, paths: Sequence[Path]) -> Sequence[Path]:
         if self.options.encoding is None and self._text_size > _TIDIED_UP_TO:
             return paths
         folder = Path(tempfile.mkdtemp(prefix="symglm-"))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         encoding = self.options.encoding or "utf-8"
-        return [copy_as_utf8(path, encoding, folder / f"{number}.csv") for number, path in enumerate(paths)]
+        return [copy_tidied(path, encoding, folder / f"{number}.csv") for number, path in enumerate(paths)]
 
     def _require(self, columns: Collection[str]) -> None:
         for name in columns:
@@ -87,11 +87,10 @@ class FileTable:
         start = given = 0
         for number, reader in enumerate(self._readers):
             self._starts[number] = start
-            for batch in reader.batches(columns, min(size or 1 << 20, 1 << 20), start):
+            for batch in reader.batches(columns, size or 1 << 20):
                 batches.append(batch)
                 start += len(batch)
-                # A header takes a few rows from a file's first batch.
-                if size is not None and start - given >= 0.9 * size:
+                if size is not None and start - given >= size:
                     yield pa.Table.from_batches(batches)
                     batches, given = [], start
         if batches or not start:
@@ -157,7 +156,8 @@ class _FileChunks(Chunks):
         self.n_rows = start
 
 
-def _find(given: Any) -> list[Path]:
+def find_files(given: Any) -> list[Path]:
+    """The files that a path, a folder or a glob stands for, in the order in which they are read."""
     name = os.fspath(given)
     if "://" in name:
         raise DataError(f"{name!r} is a remote address, and only local files are read. Download it first.")

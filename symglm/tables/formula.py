@@ -61,8 +61,8 @@ def _parse(text: str, functions: frozenset[str], dot: tuple[str, ...] | None) ->
     with _reading(text, quotes):
         tree = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.TWOSIDED).get_ast(quotes.masked)
         written = _prepare(tree, quotes, len(dot or ()))
-        is_two_sided = isinstance(tree, ASTNode) and tree.operator.symbol == "~" and len(tree.args) == 2  # type: ignore[arg-type]
-        left, right = tree.args if is_two_sided else (None, tree)  # type: ignore[union-attr]
+        is_two_sided = isinstance(tree, ASTNode) and tree.operator.symbol == "~" and len(tree.args) == 2
+        left, right = tree.args if is_two_sided else (None, tree)
         reader = _TermReader(quotes, functions)
         response = reader.terms(left, ()) if left else []
         used = {name for term in response for expression in term for name, _ in expression.uses}

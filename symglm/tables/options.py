@@ -72,7 +72,10 @@ def _words(name: str, given: Any) -> tuple[str, ...]:
 def _check(options: ReadOptions) -> None:
     delimiter, rows = options.delimiter, options.chunk_rows
     rules = {
-        "delimiter": (delimiter is None or (isinstance(delimiter, str) and len(delimiter) == 1), "one character"),
+        "delimiter": (
+            delimiter is None or (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter not in '"\r\n\0'),
+            "one character",
+        ),
         "decimal": (options.decimal in (None, ".", ","), "'.' or ','"),
         "thousands": (
             options.thousands in (None, ",", ".", " ", "'") and options.thousands != (options.decimal or "."),

@@ -121,7 +121,7 @@ class Reading:
 
     @property
     def n_counted(self) -> int:
-        return len(self.rows) if self.counted is None else np.count_nonzero(self.counted)
+        return len(self.rows) if self.counted is None else int(np.count_nonzero(self.counted))
 
     def take(self, rows: NDArray[np.intp]) -> "Reading":
         return Reading(
@@ -149,6 +149,6 @@ def read(frame: Frame, kinds: Mapping[str, Kind], given: Iterable[Side], drop: b
                 remedy = "Fill in or remove such rows" + ("." if drop is None else ', or pass missing="drop".')
                 raise DataError(f"{title} is {state} in {where}. {remedy}")
         incomplete = np.logical_or.reduce([bad for _, _, bad in holes])
-        reading = replace(reading.take(np.flatnonzero(~incomplete)), n_dropped=np.count_nonzero(incomplete & matters))
+        reading = replace(reading.take(np.flatnonzero(~incomplete)), n_dropped=int((incomplete & matters).sum()))
     counted = counted_rows(reading.sides, reading.rows)
     return reading if counted is None or drop is None else replace(reading, counted=counted)

@@ -64,13 +64,17 @@ class TableCoding(Coding):
         with_response: bool = False,
         extra: Extra = None,
         read_options: Any = None,
+        drop_missing: bool = False,
     ) -> Design:
-        """An `offset` replaces all those of the fit, the formula's too. Only rows `with_response` are ever dropped."""
+        """An `offset` replaces all those of the fit, the formula's too.
+
+        Rows with a missing value are left out if `drop_missing`, or `with_response` if the fit left them out.
+        """
         options = read_options_from(read_options, self.plan.spelling if is_path(data) else None)
         passed = sides_of(self.kernel, weights, offset, fixed, extra)
         table = open_table(data, options, columns_read(self.learned.kinds, [*self.sides, *passed]))
         sides = self.new_sides(passed, with_response, table.names)
-        drop = self.plan.drop_missing if with_response else None
+        drop = drop_missing or (self.plan.drop_missing if with_response else None)
         needs_total = self.unknown_total(sides) is not None
         with_y = with_response or (needs_total and {*_columns_of(self.plan.response)} <= {*table.names})
         used = [*self.plan.factors, *(self.plan.response if with_y else ())]

@@ -113,7 +113,8 @@ def learn_from_spread(name: str, spread: Spread, values: Sequence[Any], keywords
 
 def _recurrence(x: Array, weights: Array, size: int) -> tuple[Array, Array]:
     """The centres and squared norms of the monic orthogonal polynomials; fewer than `size` if x has few values."""
-    centres, norms = [], []
+    centres: list[float] = []
+    norms: list[float] = []
     previous, current, width = np.zeros(len(x)), np.ones(len(x)), np.ptp(x)
     for degree in range(size):
         squares = weights * current**2

@@ -56,6 +56,7 @@ SAME = {
     "spaces": (CLEAN.replace(",", " , "), {}),
     "blank rows": (CLEAN.replace("980\n", "980\n\n  \n,,,,\n") + "\n,,,,\n", {}),
     "title": ("claims\n\n" + CLEAN, {}),
+    "title of two lines": ('"Claims\r\nin 2024",,,,\r\n\r\n\r\n' + CLEAN.replace("\n", "\r\n"), {}),
     "padded title": ("Report,,,,\n,,,,\n" + CLEAN, {}),
     "title with commas": ("Claims, by region, 2024\nsep=;\n" + COMMAS, {"decimal": ","}),
     "ending delimiters": (CLEAN.replace("0\n", "0,\n"), {}),
@@ -81,9 +82,10 @@ def test_files_as_people_save_them(write, content, options):
 REFUSED = {
     "decimal commas": (COMMAS, "'30,5' in row 0.*'decimal': ','"),
     "one comma": (CLEAN.replace("52.5", '"52,5"'), "'52,5' in row 2"),
-    "unquoted comma": (CLEAN.replace("52.5", "52,5"), "row 2 does not have the 5 fields"),
-    "short row": (CLEAN.replace("52.5,", ""), "row 2 does not have the 5 fields"),
-    "open quote": (CLEAN.replace("\n3,", '\n"3,'), "quote"),
+    "unquoted comma": (CLEAN.replace("52.5", "52,5"), "line 4 has more than the 5 fields"),
+    "short row": (CLEAN.replace("52.5,", ""), "line 4 has fewer than the 5 fields"),
+    "open quote": (CLEAN.replace("\n3,", '\n"3,'), "line 4 has a quote that is not closed"),
+    "comma in place of an ending delimiter": (CLEAN.replace("0\n", "0,\n", 3).replace("2250", "22,50"), "more"),
     "thousands commas": (CLEAN.replace("15300", '"15,300"'), "'thousands': ','"),
     "doubtful points": (SEMICOLONS.replace("1200", "1.200").replace("15300", "15.300").replace("2250", "225"), "could"),
     "n/a": (CLEAN.replace("980", "n/a"), "'income' is missing in row 1.*without the header"),
@@ -106,6 +108,10 @@ def test_what_is_ambiguous_is_named(write, content, message):
 
 def test_large_files_are_read_in_place(write, monkeypatch):
     monkeypatch.setattr("symglm.tables.files._TIDIED_UP_TO", 0)
+    for name in ("title", "padded title", "title of two lines"):
+        assert columns(encode(write(SAME[name][0])).design) == COLUMNS
+    with pytest.raises(DataError, match="mixes kinds of line end"):
+        encode(write(SAME["mixed line ends"][0]))
     assert columns(encode(write("\ufeff" + CLEAN.replace("\n", "\r\n"), "it's [a=b]*/data.csv")).design) == COLUMNS
     with pytest.raises(DataError, match="'encoding'"):
         encode(write(CLEAN.encode("cp1252")))
