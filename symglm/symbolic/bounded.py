@@ -18,7 +18,7 @@ class _Watchdog:
 
     def __init__(self, seconds: float) -> None:
         # Not an Exception, so that SymPy's handlers let it pass; a class of its own, so that attempts can nest.
-        self.expired = type("Expired", (BaseException,), {})
+        self.expired: type[BaseException] = type("Expired", (BaseException,), {})
         self.fired = False
         self.armed = False
         self.finished = threading.Event()

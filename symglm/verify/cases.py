@@ -1,6 +1,6 @@
 """Break a form into the cases that are judged one by one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import methodcaller
 
@@ -99,7 +99,7 @@ def _with_classes(form: Form, support: VectorSet, count: int) -> Case:
 
 def _with_fixed_sum(
     entries: Sequence[sp.Symbol], vectors: VectorSet
-) -> tuple[Mapping[sp.Symbol, ValueSet], dict[sp.Symbol, sp.Expr]]:
+) -> tuple[dict[sp.Symbol, ValueSet], dict[sp.Symbol, sp.Expr]]:
     """The sets of all entries but the first, each within what those before it leave, and the first as the remainder."""
     counts = vectors.kind != "simplex"
     sets, left = {}, vectors.total

@@ -19,15 +19,16 @@ _IN_PLACE_OF_PROOF = Effort(digits=25, points=POINTS, seconds=3.5)
 _CROSS_CHECK = Effort(digits=12, points=3, seconds=2.5)  # guards a proof against a fault in the algebra
 _CROSS_CHECK_OF_MULTIPLE_INTEGRAL = Effort(digits=5, points=1, seconds=2.5)
 _SCREEN = Effort(digits=12, points=POINTS, seconds=2.5)
-_SECONDS_PER_PROOF = 1.5
-_SECONDS_FOR_PROOFS = 3.5
+_SECONDS_PER_PROOF = 3
+_PROOFS_END, _CHECKS_END = 6.5, 8.5  # in seconds of CPU time from the start
 
 
 def verify_form(form: Form) -> Report:
     """Prove what can be proved of a form, check the rest numerically, and say which is which."""
     cases, checks = cases_of(form), claims(form)
     open_checks = {name: check for name, check in checks.items() if check.status != "unavailable"}
-    judged = [_judge(case, open_checks) for case in cases]
+    start = time.thread_time()
+    judged = [_judge(case, open_checks, start) for case in cases]
     for name in open_checks:
         checks[name] = _over_cases(cases, [found[name] for found in judged], form.density.classes is not None)
     return Report(form.name, checks)
@@ -52,16 +53,17 @@ def _cross_check(case: Case) -> Effort:
     return _CROSS_CHECK_OF_MULTIPLE_INTEGRAL if case.is_multiple_integral else _CROSS_CHECK
 
 
-def _judge(case: Case, checks: Mapping[str, Check]) -> dict[str, Check]:
+def _judge(case: Case, checks: Mapping[str, Check], start: float) -> dict[str, Check]:
     findings = examine(case, list(checks), _cross_check(case))
-    prover, deadline = Prover(case), time.thread_time() + _SECONDS_FOR_PROOFS
+    prover, deadline = Prover(case), start + _PROOFS_END
     proofs = {
         name: search(partial(prover.prove, name), min(_SECONDS_PER_PROOF, deadline - time.thread_time()))
         for name, finding in findings.items()
         if not finding.failure
     }
     if not case.is_multiple_integral:
-        closer = examine(case, [name for name, proof in proofs.items() if proof is None], _IN_PLACE_OF_PROOF)
+        effort = replace(_IN_PLACE_OF_PROOF, seconds=min(_IN_PLACE_OF_PROOF.seconds, start + _CHECKS_END - time.thread_time()))
+        closer = examine(case, [name for name, proof in proofs.items() if proof is None], effort)
         findings |= {name: finding for name, finding in closer.items() if finding.points or finding.failure}
     return {name: _verdict(check, proofs.get(name), findings[name]) for name, check in checks.items()}
 

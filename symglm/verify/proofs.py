@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import sympy as sp
+from sympy.core.relational import Relational
 
 from symglm.symbolic.parse import to_text
 from symglm.symbolic.points import value
@@ -56,7 +57,7 @@ class Prover:
         if self._held is not None:
             return self._by_definition(self._held)
         total = self._total(self._density)
-        return Proof(total.technique) if total and self.algebra.is_zero(total.value - 1) else None
+        return Proof(_techniques([total])) if total and self.algebra.is_zero(total.value - 1) else None
 
     def _by_definition(self, held: sp.Sum | sp.Integral) -> Proof | None:
         """The density is a term over that term's own total, so all that is left to show is that the total is finite."""
@@ -94,24 +95,21 @@ class Prover:
             return None
         claimed = {pair: self._in_params(second) for pair, second in self.case.hessian.items()}
         T, name = self.case.form.T, "Var[T]" if len(claimed) == 1 else ""
-        mean = self._summed_mean
-        if (
-            mean
-            and sum(sp.count_ops(total.value) for total in mean) <= _MOST_OPERATIONS
-            and (raw := self._totals(T[i] * T[j] for i, j in claimed))
-        ):
-            found = [total.value - mean[i].value * mean[j].value for total, (i, j) in zip(raw, claimed, strict=True)]
+        mean = [total.value for total in self._summed_mean or ()]
+        simple = mean and len(self.case.ranges) == 1 and sp.count_ops(mean) <= _MOST_OPERATIONS
+        if simple and (raw := self._totals(T[i] * T[j] for i, j in claimed)):
+            found = [total.value - mean[i] * mean[j] for total, (i, j) in zip(raw, claimed, strict=True)]
             if self._all_zero(a - b for a, b in zip(claimed.values(), found, strict=True)):
                 return Proof(_techniques(raw), self._shown(name, found))
         if not self._differentiable:
             return None
         if self._held is not None:
             return Proof(f"differentiating the definition of a twice under the {self.noun} sign")
-        if not self._scored_mean:
+        if not mean and not self._scored_mean:
             return None
         # The derivative of E[T] in a parameter is the covariance of T with that parameter's score.
-        slopes = sp.Matrix(self._scored_mean).jacobian(list(self.case.params))
-        hessian = sp.Matrix(len(T), len(T), lambda i, j: claimed[max(i, j), min(i, j)])
+        slopes = sp.Matrix(mean or self._scored_mean).jacobian(list(self.case.params))
+        hessian = sp.Matrix(len(T), len(T), lambda i, j: self.algebra.tidy(claimed[max(i, j), min(i, j)]))
         if not self._all_zero(hessian * self._jacobian - slopes):
             return None
         technique = f"differentiating the density's E[T] under the {self.noun} sign"
@@ -153,7 +151,7 @@ class Prover:
 
     @cached_property
     def _jacobian(self) -> sp.Matrix:
-        return sp.Matrix(self.case.form.eta).jacobian(list(self.case.params))
+        return sp.Matrix(self.case.form.eta).jacobian(list(self.case.params)).applyfunc(self.algebra.tidy)
 
     @cached_property
     def _differentiable(self) -> bool:
@@ -167,7 +165,7 @@ class Prover:
 
     @cached_property
     def _determinant(self) -> sp.Expr:
-        return self._jacobian.det(method="berkowitz")
+        return self._jacobian.det(method="laplace")
 
     @cached_property
     def _summed_mean(self) -> list[Total] | None:
@@ -175,7 +173,7 @@ class Prover:
         T = sp.Tuple(*self.case.form.T)
         plain = all(isinstance(call, sp.Abs) for call in T.atoms(sp.Function))
         listed = all(support.members for _, support in self.case.ranges)
-        return self._totals(T) if self._held is None and len(self.case.ranges) == 1 and (plain or listed) else None
+        return self._totals(T) if self._held is None and (plain or listed) else None
 
     @cached_property
     def _scored_mean(self) -> list[sp.Expr] | None:
@@ -187,10 +185,11 @@ class Prover:
             density /= total.value
         factors = sp.Mul.make_args(self.algebra.tidy(density))
         score = sp.Matrix([sum(f.diff(symbol) / f for f in factors) for symbol in self.case.params])
-        constants = (self._jacobian.T * sp.Matrix(self.case.form.T) - score).applyfunc(self.algebra.tidy)
-        if constants.has(*dict(self.case.ranges)):
+        gaps = self._jacobian.T * sp.Matrix(self.case.form.T) - score
+        constants = gaps.xreplace(dict.fromkeys(gaps.atoms(Relational), sp.true)).applyfunc(self.algebra.tidy)
+        if constants.has(*dict(self.case.ranges)) or (gaps.has(sp.Piecewise) and not self._all_zero(gaps - constants)):
             return None
-        return [self.algebra.tidy(part / self._determinant) for part in self._jacobian.T.adjugate() * constants]
+        return [self.algebra.tidy(part / self._determinant) for part in self._jacobian.T.adjugate(method="laplace") * constants]
 
     def _total(self, term: sp.Expr) -> Total | None:
         """The total over all the variables, innermost first, if it is proved to converge throughout the domain."""
@@ -200,7 +199,7 @@ class Prover:
             if total is None or total.needs:
                 return None
             term, steps = total.value, steps + total.steps
-        return Total(term, (), tuple(dict.fromkeys(steps)))
+        return Total(term, (), steps)
 
     def _totals(self, factors: Iterable[sp.Expr]) -> list[Total] | None:
         totals = []
@@ -231,4 +230,4 @@ class Prover:
 
 
 def _techniques(totals: list[Total]) -> str:
-    return Total(sp.S.Zero, (), tuple(dict.fromkeys(step for total in totals for step in total.steps))).technique
+    return " and ".join(dict.fromkeys(step for total in totals for step in total.steps))

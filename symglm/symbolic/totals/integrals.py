@@ -155,19 +155,22 @@ class _Search:
         return None
 
     def _by_antiderivative(self, shape: Shape, x: sp.Symbol) -> Total | None:
-        """Terms c * g'(x) * exp(g(x)), where g is what depends on one symbol: powers of a distribution function."""
-        low, high = self.algebra.sets[x].low, self.algebra.sets[x].high
+        """Terms g'(x) * exp(rate * g(x)), with g the statistic of one symbol: powers of a distribution function."""
+        algebra, values = self.algebra, self.algebra.sets[x]
         for symbol in sp.ordered(sp.Tuple(*shape.parts.values()).free_symbols):
-            g = sp.Add(*(sp.expand(c).as_independent(symbol, as_Add=True)[1] * part for part, c in shape.parts.items()))
-            if not is_smooth(g, x, self.algebra) or not self.algebra.sign(self.algebra.tidy(slope := g.diff(x))):
+            g = sp.Add(*(coefficient.diff(symbol) * part for part, coefficient in shape.parts.items()))
+            if not is_smooth(g, x, algebra) or not algebra.sign(slope := algebra.tidy(g.diff(x))):
                 continue
-            factor = self.algebra.tidy(shape.rest * sp.exp(shape.exponent - g) / slope)
-            if factor.has(x):
+            left = algebra.shape(shape.rest * sp.exp(shape.exponent) / slope, x)
+            rate = algebra.tidy(left.exponent / g)
+            if left.rest != 1 or rate.has(x) or rate == 0:
                 continue
-            ends = [limit_at(g, x, low, "+", self.algebra), limit_at(g, x, high, "-", self.algebra)]
-            if None not in ends and sp.oo not in ends:
-                start, end = (sp.exp(value) for value in ends)
-                return Total(shape.constant * factor * (end - start), (), ("an antiderivative and its limits",))
+            first, last = limit_at(g, x, values.low, "+", algebra), limit_at(g, x, values.high, "-", algebra)
+            if first is not None and last is not None:
+                start, end = (ZERO if limit.is_infinite else sp.exp(rate * limit) for limit in (first, last))
+                needs = tuple(-rate * sp.sign(limit) for limit in (first, last) if limit.is_infinite)
+                value = shape.constant * left.constant * (end - start) / rate
+                return Total(value, needs, ("an antiderivative and its limits",))
         return None
 
 

@@ -61,10 +61,10 @@ def _on_half_line(a: sp.Expr, parts: dict[sp.Expr, sp.Expr], x: sp.Symbol, algeb
     monomials = [_monomial(part, x) for part in parts]
     if all(monomials):
         rates = {found[1]: -rate for found, rate in zip(monomials, parts.values(), strict=True) if found}
-        (c, b), *others = rates.items()
+        (c, b), *more = rates.items()
         if not (direction := algebra.sign(c)):
             return None
-        if not others:
+        if not more:
             return Total(sp.gamma(a / c) / (direction * c * b ** (a / c)), (b, a * direction), ("the gamma integral",))
         if list(rates) == [c, -c] and algebra.positive(b, d := rates[-c]):
             value = 2 * (d / b) ** (a / (2 * c)) * sp.besselk(a / c, 2 * sp.sqrt(b * d)) / (direction * c)

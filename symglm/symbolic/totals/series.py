@@ -153,7 +153,7 @@ def _known_series(upper: list[sp.Expr], lower: list[sp.Expr], w: sp.Symbol) -> s
         b.remove(ONE)
 
         def term(n: int) -> sp.Expr:
-            return sp.prod(sp.rf(value, n) for value in a) / sp.prod((sp.rf(value, n) for value in (*b, ONE))) * w**n
+            return sp.prod(sp.rf(value, n) for value in a) / sp.prod(sp.rf(value, n) for value in (*b, ONE)) * w**n
 
         if term(start) != 0 and not term(start).has(sp.zoo, sp.nan):
             return (_known_series(a, b, w) - sp.Add(*map(term, range(start)))) / term(start)

@@ -1,12 +1,13 @@
 """Identities of special functions, which write each in terms of as few others as possible."""
 
+from collections.abc import Callable
 from itertools import combinations, permutations
 
 import sympy as sp
 
 from symglm.symbolic.totals.signs import Domain
 
-_BY_DEFINITION = {
+_BY_DEFINITION: dict[type, Callable[..., sp.Expr]] = {
     sp.factorial: lambda x: sp.gamma(x + 1),
     sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
     sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),

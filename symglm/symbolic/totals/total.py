@@ -21,11 +21,6 @@ class Total:
         """Where it converges absolutely."""
         return sp.And(*(sp.Gt(need, 0) for need in self.needs))
 
-    @property
-    def technique(self) -> str:
-        """The steps in words."""
-        return ", then ".join(self.steps)
-
     def times(self, factor: sp.Expr) -> "Total":
         """The total of a constant multiple of the term."""
         return replace(self, value=self.value * factor)
@@ -37,12 +32,14 @@ class Total:
 
 def added(totals: Iterable[Total | None]) -> Total | None:
     """The sum of totals, which stops at the first that is not known."""
-    value, needs, steps = sp.S.Zero, (), ()
+    known = []
     for total in totals:
         if total is None:
             return None
-        value, needs, steps = value + total.value, (*needs, *total.needs), (*steps, *total.steps)
-    return Total(value, tuple(dict.fromkeys(needs)), tuple(dict.fromkeys(steps)))
+        known.append(total)
+    needs = dict.fromkeys(need for total in known for need in total.needs)
+    steps = dict.fromkeys(step for total in known for step in total.steps)
+    return Total(sp.Add(*(total.value for total in known)), tuple(needs), tuple(steps))
 
 
 def term_by_term(shape: Shape, algebra: Algebra, total_of: Callable[[sp.Expr], Total | None]) -> Total | None:
