@@ -1,0 +1,109 @@
+"""The command that fits a model to files."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import symglm
+from symglm.cli.exits import UsageError
+from symglm.cli.flags import AsJson, options_in
+from symglm.cli.groups import DataArgument, FormulaArgument, ModelFlags, ReadFlags, Typed, given
+from symglm.cli.outputs import require_writable
+from symglm.cli.terminal import answer, progress
+
+if TYPE_CHECKING:
+    from symglm.model import Model
+
+_solver = options_in("Penalty and solver")
+_errors = options_in("Standard errors")
+_STATISTICS = ("n_obs", "n_dropped", "df_resid", "deviance", "null_deviance", "dispersion")
+_OF_LIKELIHOOD = ("loglik", "aic", "bic")
+
+
+@dataclass(frozen=True)
+class Solver:
+    """The options that `glm` hands to the solver."""
+
+    alpha: Annotated[float | None, _solver("The strength of an elastic-net penalty.", "X")] = None
+    l1_ratio: Annotated[float | None, _solver("From 0 (ridge, the default) to 1 (lasso).", "X")] = None
+    firth: Annotated[bool, _solver("Firth's correction, for separated data.", None, "--firth")] = False
+    solver: Annotated[Literal["newton", "gd", "sgd"], _solver("Newton's method, or gradient descent.")] = "newton"
+    tolerance: Annotated[float | None, _solver("How near the optimum to stop, in standard errors.", "X")] = None
+    max_iter: Annotated[int | None, _solver("The most iterations.", "N")] = None
+    learning_rate: Annotated[float | None, _solver("A fixed step for gd or sgd.", "X")] = None
+    batch_size: Annotated[int | None, _solver("The rows in each step of sgd.", "N")] = None
+    seed: Annotated[int | None, _solver("The seed of sgd.", "N")] = None
+
+
+@dataclass(frozen=True)
+class Errors:
+    """How the printed standard errors and intervals are computed."""
+
+    robust: Annotated[Literal["HC0", "HC1", "HC2", "HC3"] | None, _errors("Use a sandwich covariance.")] = None
+    cluster: Annotated[str | None, _errors("Use a sandwich covariance, clustered by this column.", "COLUMN")] = None
+    level: Annotated[float, _errors("The intervals' confidence level.", "X")] = 0.95
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `Model.summary`."""
+        from symglm.model.options import FRACTION, require
+
+        require("level", self.level, FRACTION)
+        if self.robust and self.cluster:
+            raise UsageError("--robust and --cluster are two different covariances. Use one of them.")
+        return {
+            "level": self.level,
+            "cov": "cluster" if self.cluster else self.robust or "model",
+            "groups": self.cluster,
+        }
+
+
+def fit(
+    data: DataArgument,
+    formula: FormulaArgument,
+    flags: ModelFlags,
+    errors: Errors,
+    solver: Solver,
+    reading: ReadFlags,
+    typed: Typed,
+    out: Annotated[str | None, typer.Option("--out", "-o", metavar="FILE", help="Save the model, as JSON.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a model to CSV or Parquet files, and print its summary."""
+    require_formula_last(data, formula)
+    require_writable(out, flags.family, data=data)
+    inference = errors.keywords()
+    if solver.alpha and inference["cov"] != "model":
+        raise UsageError("A penalised fit has no valid standard errors. Leave out --alpha, or --robust and --cluster.")
+    with progress("Fitting"):
+        model = symglm.glm(formula, data, read_options=given(reading), **flags.keywords(typed), **given(solver))
+        content, text = (_content(model, inference), None) if as_json else (None, model.summary(**inference))
+        if out is not None:
+            model.save(out)
+    answer(as_json, content, text if out is None else f"{text}\n\nSaved the model to {out}.")
+
+
+def require_formula_last(data: list[str], formula: str) -> None:
+    """Python's `glm` takes the two in the other order, and a shell splits a formula that lacks its quotes."""
+    if "~" not in formula and any("~" in word or word == "+" for word in data):
+        raise UsageError('The data come first, and then the formula in quotes: data.csv "y ~ x + z".')
+
+
+def _content(model: "Model", inference: dict[str, Any]) -> dict[str, Any]:
+    info = model.estimate.kernel.info
+    table = model.coef_table(**inference).rename(columns={"z": "statistic", "t": "statistic"})
+    return {
+        "family": info["family"],
+        "link": info["link"],
+        "formula": model.estimate.formula,
+        "classes": model.classes,
+        "fixed": model.fixed,
+        "coefficients": table.reset_index(names="name").to_dict("records"),
+        "aliased": model.aliased,
+        "covariance": inference["cov"],
+        "level": inference["level"],
+        **{name: getattr(model, name) for name in _STATISTICS},
+        **{name: getattr(model, name) if info["has_density"] else None for name in _OF_LIKELIHOOD},
+        "iterations": len(model.history) - 1,
+        "stop_reason": model.stop_reason,
+    }
