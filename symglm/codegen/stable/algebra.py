@@ -42,9 +42,10 @@ class Generator:
 class Algebra(Ring):
     """A ring whose generators have values at a witness."""
 
-    def __init__(self, witness: Point, mode: Mode, bounds: Bounds) -> None:
+    def __init__(self, witness: Point, mode: Mode, bounds: Bounds, lowest: Level) -> None:
         super().__init__()
         self.witness, self.mode, self.bounds = witness, mode, bounds
+        self.lowest = lowest  # parts that vary less than this are not adapted to the witness
         self.generators: list[Generator] = []
         self.indices: dict[Node, int] = {}
         self.settled: dict[Polynomial, Product] = {}
@@ -91,15 +92,27 @@ class Algebra(Ring):
             if factor not in self.settled:
                 self.settled[factor] = self._refined(whole(factor), _MAX_REFINEMENTS) or whole(factor)
         parts = (self.power(self.settled[factor], power) for factor, power in product.factors)
-        return self.multiply(constant(product.coefficient), *parts)
+        return self._without_pole(self.multiply(constant(product.coefficient), *parts))
+
+    def _without_pole(self, product: Product) -> Product:
+        """Where a sum such as z1² + z2² vanishes in a denominator, refining the numerator may reveal it there too."""
+        poles = [(f, power) for f, power in product.factors if power < 0 and len(f) > 1 and abs(self.value(whole(f))) < 1e-9]
+        for factor in (factor for factor, power in product.factors if poles and power == 1 and len(factor) > 1):
+            if values := self._refinements(generators_of(factor)):
+                refined = self.multiply(self.divide(product, whole(factor)), self.substitute(factor, values))
+                if any(dict(refined.factors).get(pole, 0) > power for pole, power in poles):
+                    return self._without_pole(refined)
+        return product
+
+    def _refinements(self, indices: list[int]) -> dict[int, Product]:
+        return {index: refine() for index in indices if (refine := self.generators[index].refine)}
 
     def _refined(self, product: Product, steps: int) -> Product | None:
         parts = [constant(product.coefficient)]
         for factor, power in product.factors:
-            refiners = {index: self.generators[index].refine for index in self._cancelling(factor)}
             part: Product | None = whole(factor)
             # What cancels with nothing left to refine is exact, or else a true zero of the sum.
-            if values := {index: refine() for index, refine in refiners.items() if refine}:
+            if values := self._refinements(self._cancelling(factor)):
                 part = self._refined(self.substitute(factor, values), steps - 1) if steps else None
             if part is None:
                 return None
@@ -108,7 +121,7 @@ class Algebra(Ring):
 
     def _cancelling(self, factor: Polynomial) -> list[int]:
         """The generators of the largest terms, if those cancel."""
-        if len(factor) == 1 or self.level(factor) < Level.PREDICTOR:
+        if len(factor) == 1 or self.level(factor) < self.lowest:
             return []
         values = self.term_values(factor)
         small = max(map(abs, values)) / _CANCELLATION

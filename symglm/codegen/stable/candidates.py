@@ -8,7 +8,7 @@ import sympy as sp
 from symglm.codegen.stable.algebra import Algebra, Mode
 from symglm.codegen.stable.bounds import Bounds
 from symglm.codegen.stable.exact import Point
-from symglm.codegen.stable.graph import Node, walk
+from symglm.codegen.stable.graph import Level, Node, walk
 from symglm.codegen.stable.grouping import Response, groupings, written
 from symglm.codegen.stable.layout import Layout
 from symglm.codegen.stable.special import Converter
@@ -24,14 +24,14 @@ class Candidates:
     def __init__(self, bounds: Bounds, response: Response | None, several: bool) -> None:
         self.bounds, self.response = bounds, response
         self.several = several  # predictors, whose range is then too short for exponentials to overflow
-        self.converters: dict[tuple[tuple[float, ...], Mode], Converter] = {}
+        self.converters: dict[tuple[tuple[float, ...], Mode, Level], Converter] = {}
         self.work = 0
 
-    def forms(self, quantity: Node, witness: Mapping[sp.Symbol, float], mode: Mode) -> list[Node]:
-        """Graphs that equal `quantity`. There are none if the algebra outgrows its limits or the witness is singular."""
-        key = (tuple(witness.values()), mode)
+    def forms(self, quantity: Node, witness: Mapping[sp.Symbol, float], mode: Mode, lowest: Level) -> list[Node]:
+        """Graphs that equal `quantity`; none if the algebra outgrows its limits or the witness is singular."""
+        key = (tuple(witness.values()), mode, lowest)
         if key not in self.converters:
-            self.converters[key] = Converter(Algebra(Point(witness, _WITNESS_BITS), mode, self.bounds))
+            self.converters[key] = Converter(Algebra(Point(witness, _WITNESS_BITS), mode, self.bounds, lowest))
         convert = self.converters[key]
         convert.algebra.work_left = _WORK
         found: list[Node] = []

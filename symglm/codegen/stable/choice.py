@@ -106,11 +106,11 @@ class Choice:
                 self.judge.learn(form)
                 self.pool.append(form)
 
-    def _consult(self, index: int, mode: Mode) -> None:
+    def _consult(self, index: int, mode: Mode, lowest: Level = Level.PREDICTOR) -> None:
         if self.shop.work < self.limit or mode == Mode.PLAIN:
             witness = self.sample.point(index)
             witness |= {z: witness[z] or 1e-7 for z in self.sample.predictors}
-            self._admit(self.shop.candidates.forms(self.quantity, witness, mode))
+            self._admit(self.shop.candidates.forms(self.quantity, witness, mode, lowest))
 
     def _nearest(self, among: Mask, target: float) -> int:
         """The most usual of these points, with its predictors near the target."""
@@ -150,6 +150,8 @@ class Choice:
                 self._consult(index, Mode.MERGED)
                 if all((self.judge.failing(other) & stretch).any() for other in self.pool):
                     self._consult(index, Mode.EXPANDED)
+                if all(self.judge.failing(other)[index] for other in self.pool):
+                    self._consult(index, Mode.MERGED, Level.CONSTANT)
             patch = self._best_patch(form, index, stretch)
             if patch is None:
                 hopeless |= self._alike(index)

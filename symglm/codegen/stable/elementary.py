@@ -20,7 +20,7 @@ class Elementary:
     """Converts graphs to products. A method named `_of_<op>` converts that operation, from converted arguments."""
 
     def __init__(self, algebra: Algebra) -> None:
-        self.algebra, self.layout = algebra, Layout(algebra, merges=algebra.mode >= Mode.MERGED)
+        self.algebra, self.layout = algebra, Layout(algebra, merges=algebra.mode >= Mode.MERGED, steps=algebra.lowest < Level.PREDICTOR)
         self.done: dict[Node, Product] = {}
 
     def __call__(self, node: Node) -> Product:
@@ -60,8 +60,8 @@ class Elementary:
         return self.algebra.add(first, self.times(MINUS_ONE, second))
 
     def at_witness(self, x: Product, mode: Mode) -> float:
-        """The value of x if it depends on a predictor and the mode is reached. Otherwise NaN, which passes no test."""
-        if self.algebra.mode < mode or all(self.algebra.level(factor) < Level.PREDICTOR for factor, _ in x.factors):
+        """The value of x if it varies enough and the mode is reached. Otherwise NaN, which passes no test."""
+        if self.algebra.mode < mode or all(self.algebra.level(factor) < self.algebra.lowest for factor, _ in x.factors):
             return math.nan
         return self.algebra.value(self.algebra.settle(x))
 
@@ -170,7 +170,7 @@ class Elementary:
                 degree, radicand = algebra.roots[factor]
                 return self.times(constant(Fraction(1, degree)), self._of_log(radicand))
             return self._log_generator(self._magnitude(whole(factor)))
-        if algebra.mode == Mode.PLAIN or algebra.level(factor) < Level.PREDICTOR:
+        if algebra.mode == Mode.PLAIN or algebra.level(factor) < self.algebra.lowest:
             if len(factor) == 2 and factor[1] == (0, 1):
                 return self._log1p(algebra.term(*factor[0]), whole(factor))
             return self._log_generator(self._magnitude(whole(factor)))

@@ -26,7 +26,7 @@ def _either(generator: Generator) -> bool:
 
 
 def groupings(convert: Elementary, product: Product, response: Response | None) -> Iterator[list[Piece]]:
-    """The product whole, by its special functions, by its functions of y, and by y's distance from the support's ends."""
+    """The product whole, and split by special functions, by functions of y, and by y's distance from its ends."""
     yield [(constant(1), product)]
     settled = convert.algebra.settle(product)
     for source, outer in ((settled, _transcendental), (settled, _either), (product, _of_response)):

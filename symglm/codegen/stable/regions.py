@@ -102,7 +102,8 @@ class Regions:
 
     def _features(self, forms: Iterable[Node]) -> list[Node]:
         calls = [node for node in walk(forms) if (node.op in FUNCTIONS and node.op != "times") or node.op in SERIES]
-        arguments = [arg for call in calls for arg in call.args if arg.level == Level.PREDICTOR]
+        arguments = [arg for call in calls for arg in call.args if arg.level > Level.NUMBER]
+        arguments.sort(key=lambda arg: -arg.level)
         unsigned = [negate(arg) if is_negated(arg) else arg for arg in arguments]
         return list(dict.fromkeys([*self.predictors, *unsigned]))[:_MAX_FEATURES]
 

@@ -89,7 +89,7 @@ def _trigamma_step(x: Any, step: Any) -> Any:
 
 def _lambertw(x: Any, branch: int) -> Any:
     """A real branch of Lambert's W; NaN where it is complex."""
-    w = special.lambertw(x, branch, tol=1e-12)
+    w = special.lambertw(x, branch)
     return np.where(w.imag == 0, w.real, np.nan)
 
 

@@ -26,6 +26,7 @@ _REAL_SIZES = (1.7, 0.01, 0.1, 0.45, 7.3, 41, 1000)
 _RESPONSE_SIZES = (*_REAL_SIZES, 0.001)
 _COUNTS = (3, 0, 1, 2, 10, 70, 400, 1000)
 _N_POINTS = 1500  # on the ladders; as many lie between their rungs, and as many again are fresh
+_AT_ORIGIN = 8
 _STEP = 2.0**-16  # for the difference quotient that gives a value's sensitivity to a predictor
 
 
@@ -102,6 +103,8 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
             oddness[rows] += (rungs > 0) & (symbol not in space.predictors)
         if not allowed.discrete:
             column = np.where(on_ladder | np.isin(column, marks), column, _jittered(column, low, high, rng))
+        if symbol in space.predictors:  # fits start there, and it may be singular
+            column[:_AT_ORIGIN] = np.where((low < 0) & (high > 0), 0, column)[:_AT_ORIGIN]
         values[symbol] = column
         inward = np.where(column - low < high - column, 1, -1)
         steps[symbol] = _STEP * inward * np.minimum(1 + np.abs(column) / 64, np.minimum(column - low, high - column))
@@ -148,7 +151,7 @@ def _discrete(low: Array, high: Array, step: Array) -> list[Array]:
 
 
 def _continuous(allowed: ValueSet, low: Array, high: Array, sizes: list[float], marks: list[float]) -> list[Array]:
-    """Values that approach each end of an interval, zero and the marks. Those that fall outside give way to the first."""
+    """Values that approach each end of an interval, zero and the marks. The first stands in for any outside it."""
     ends = [(end, sign) for end, sign in ((low, 1), (high, -1)) if np.isfinite(end).all()]
     width = np.nan_to_num(high - low, posinf=1)
     offsets = [0.3, 0.5, *(size for size in sizes if size < 0.5)] if len(ends) == 2 else sizes

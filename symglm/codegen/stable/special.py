@@ -144,7 +144,10 @@ class Converter(Elementary):
     def _of_zeta(self, s: Product, a: Product, order: Product) -> Product:
         x, k = self.minus(s, ONE), int(order.coefficient)
         if not abs(self.at_witness(x, Mode.MERGED)) < SMALL:
-            return self.opaque("zeta", s, a, order)
+            generator = Generator(make("zeta", *map(self.layout, (s, a, order))))
+            if not k and a == ONE and self.at_witness(x, Mode.EXPANDED) > 4:
+                generator.refine = lambda: self.algebra.add(ONE, self.opaque("zeta", s, _TWO, order))
+            return self.algebra.adopt(generator)
         pole = self.times(constant((-1) ** k * math.factorial(k)), self.algebra.power(x, -k - 1))
         return self.algebra.add(pole, self.opaque("zeta_regular", x, a, order))
 
