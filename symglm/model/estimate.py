@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symglm.design.block import Design, Layout
+from symglm.design.memory import MemoryDesign
 from symglm.errors import SymglmError
 from symglm.kernels.contract import Array
 from symglm.kernels.kernel import Kernel
@@ -30,6 +31,7 @@ class Estimate:
     threads: int | None = None
     design: Design | None = None
     with_extra: Callable[[Mapping[str, Any]], Design] | None = None  # the design again, carrying further columns
+    response_sum: float | None = None  # as it was when fitted
     known: dict[str, Any] = field(default_factory=dict)  # the statistics computed so far
 
     @property
@@ -69,3 +71,12 @@ class Estimate:
                 "This needs the training rows, which a saved or copied model does not hold. Fit the model again."
             )
         return self.design
+
+
+def response_sum(design: Design) -> float | None:
+    """A second fingerprint for a y that may be the user's own array: the loss is blind to y where a predictor is 0."""
+    y = design.whole.y if isinstance(design, MemoryDesign) else None
+    if y is None or y.ndim != 1:
+        return None
+    with np.errstate(all="ignore"):  # a row of weight zero may hold anything
+        return float(y.sum())

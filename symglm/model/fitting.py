@@ -8,7 +8,7 @@ from symglm import tables
 from symglm.design.threads import limit
 from symglm.kernels.loading import kernel_for
 from symglm.model import rowwise, statistics
-from symglm.model.estimate import Estimate
+from symglm.model.estimate import Estimate, response_sum
 from symglm.model.model import Model
 from symglm.model.options import FLAG, SolverOptions, require, solver_options, thread_count
 from symglm.train import solve
@@ -126,6 +126,7 @@ def model_of(
         threads=threads,
         design=design,
         with_extra=encoded.with_extra,
+        response_sum=response_sum(design),
     )
     if rowwise.depends_on_dispersion(estimate.kernel, "row_mean"):
         statistics.dispersion(estimate)  # predictions must not depend on the training rows staying as they are

@@ -10,16 +10,20 @@ from symglm.design.block import Block, Design, Layout, Result
 from symglm.design.threads import limit
 from symglm.errors import DataError
 from symglm.kernels.contract import Array
-from symglm.model.estimate import Estimate
+from symglm.model.estimate import Estimate, response_sum
 from symglm.model.rowwise import response
 from symglm.train.problem import Solution
-from symglm.train.sums import weighted
+from symglm.train.sums import per_predictor, weighted
 
 Tally = Callable[[Block, Array], Any]  # from a block and its predictors, something to add up
 
 # The solver does not evaluate the loss after its last step, which changes it by less than this share of what one
 # standard error does.
 _LAST_STEP = 1e-6
+_CHANGED = (
+    "The training data have changed since the fit, which keeps no copy of them and computes its statistics when first "
+    "asked. Fit again, or pass a copy of data that you mean to change."
+)
 
 
 class Verified:
@@ -30,6 +34,9 @@ class Verified:
         self.solution, self.threads, self.tallies = estimate.solution, estimate.threads, tallies or {}
         self.layout, self.per_row, self.in_memory = design.layout, design.per_row, design.in_memory
         self.n_rows, self.n_obs, self.total_weight = design.n_rows, design.n_obs, design.total_weight
+        then, now = estimate.response_sum, response_sum(design)
+        if then is not None and now is not None and not np.array_equal(then, now, equal_nan=True):
+            raise DataError(_CHANGED)
         self._totals: dict[str, Any] | None = None
 
     def sum(self, work: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -66,10 +73,7 @@ class Verified:
         loss, rounding, squares, curvature = fingerprint.tolist()
         one_standard_error = self.total_weight / self.n_obs * (squares / curvature if curvature else 1.0)
         if not abs(loss - self.solution.loss) <= rounding + _LAST_STEP * one_standard_error < np.inf:
-            raise DataError(
-                "The training data have changed since the fit, which keeps no copy of them and computes its "
-                "statistics when first asked. Fit again, or pass a copy of data that you mean to change."
-            )
+            raise DataError(_CHANGED)
 
 
 def _nothing(block: Block) -> tuple[Any, ...]:
@@ -88,13 +92,19 @@ def _fingerprint(solution: Solution, block: Block, z: Array) -> Array:
         squares, curvature = weighted(block, gradient[0] ** 2).sum(), np.abs(weighted(block, hessian[0, 0])).sum()
     else:
         (loss, gradient), squares, curvature = kernel.module.row_first_order(*arguments, **fixed), 0.0, 0.0
-    # The solver may have summed the predictors' terms in another order, and those can be much larger than their sum.
-    slip = 1e-11 * np.abs(z).max(initial=0) + (
-        0 if block.offset is None else 1e-14 * np.abs(block.offset).max(initial=0)
-    )
+    slip = _slip(solution.theta, block, z)
     loss = weighted(block, loss)
     rounding = 1e-12 * np.abs(loss).sum() + slip * (np.abs(weighted(block, gradient)).sum() + slip * curvature)
     return np.array([loss.sum(), rounding, squares, curvature])
+
+
+def _slip(theta: Array, block: Block, z: Array) -> float:
+    """How far summing in another order may move a predictor, whose terms can be much larger than it is."""
+    if not len(block):
+        return 0.0
+    first_row = np.concatenate([matrix.take(slice(1)).to_array()[0] for matrix in per_predictor(block, len(z))])
+    offset = 0.0 if block.offset is None else np.abs(block.offset).max()
+    return float(1e-11 * np.abs(z).max() + 1e-15 * (np.abs(first_row) @ np.abs(theta) + offset))
 
 
 def _with_tallies(

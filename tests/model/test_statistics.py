@@ -221,6 +221,22 @@ def test_changed_arrays_are_refused(table, changed, ask):
         getattr(model, ask)()
 
 
+def test_change_that_leaves_the_loss_alone_is_refused():
+    y = np.array([0.0, 1.0] * 5)
+    model = symglm.fit(np.empty((10, 0)), y, "bernoulli")
+    y[0] = 1
+    with pytest.raises(symglm.DataError, match="changed since the fit"):
+        model.residuals()
+
+
+def test_rounding_is_not_taken_for_a_change():
+    rng = np.random.default_rng(0)
+    X = np.asfortranarray(1.7e9 + rng.normal(size=(60_000, 3)))
+    weights = rng.integers(0, 3, len(X))
+    model = symglm.fit(X, rng.poisson(np.exp(0.3 * (X[:, 0] - X[:, 1]))), "poisson", weights=weights)
+    assert_allclose((model.residuals() ** 2).sum(), model.deviance, rtol=1e-6)
+
+
 def test_bad_clusters_and_lone_rows_are_refused(table):
     table.loc[9, "group"] = "lone"
     model = symglm.glm("real ~ group", table)
