@@ -96,7 +96,9 @@ class Algebra(Ring):
 
     def _without_pole(self, product: Product) -> Product:
         """Where a sum such as z1² + z2² vanishes in a denominator, refining the numerator may reveal it there too."""
-        poles = [(f, power) for f, power in product.factors if power < 0 and len(f) > 1 and abs(self.value(whole(f))) < 1e-9]
+        poles = [
+            (f, power) for f, power in product.factors if power < 0 and len(f) > 1 and abs(self.value(whole(f))) < 1e-9
+        ]
         for factor in (factor for factor, power in product.factors if poles and power == 1 and len(factor) > 1):
             if values := self._refinements(generators_of(factor)):
                 refined = self.multiply(self.divide(product, whole(factor)), self.substitute(factor, values))

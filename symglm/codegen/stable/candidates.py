@@ -14,7 +14,7 @@ from symglm.codegen.stable.layout import Layout
 from symglm.codegen.stable.special import Converter
 
 _WITNESS_BITS = 80
-_GROWTH = 120  # operations; a form that is longer than the original by more is not worth reading
+_GROWTH = 360  # operations; a form that is longer than the original by more is not worth reading
 _WORK = 100_000  # operations on terms, for the forms of one quantity at one witness
 
 
@@ -46,5 +46,5 @@ class Candidates:
                 with suppress(ArithmeticError):
                     found.extend(written(convert, layout, pieces) for layout in layouts)
         self.work += _WORK - convert.algebra.work_left
-        longest = len(walk([quantity])) + (_GROWTH // 2 if self.several else _GROWTH)
+        longest = len(walk([quantity])) + (_GROWTH // 6 if self.several else _GROWTH)
         return [form for form in dict.fromkeys(found) if len(walk([form])) <= longest]

@@ -138,7 +138,7 @@ class Choice:
         return round(price + _PATCH_COST + self.commonness[failing].max() * (10 + price), 6)
 
     def _patched(self, form: Node) -> Node:
-        hopeless = np.zeros(len(self.commonness), dtype=bool)
+        hopeless, tried = np.zeros((2, len(self.commonness)), dtype=bool)
         for _ in range(2 * _MAX_WITNESSES):
             failing = self.judge.failing(form) & ~hopeless
             if not failing.any() or len(_patches(form)) == self.max_patches:
@@ -154,7 +154,10 @@ class Choice:
                     self._consult(index, Mode.MERGED, Level.CONSTANT)
             patch = self._best_patch(form, index, stretch)
             if patch is None:
-                hopeless |= self._alike(index)
+                # A stretch gets a second witness, then gives way to the others.
+                unmended = np.all([self.judge.failing(other) for other in self.pool], axis=0)
+                hopeless |= self._alike(index) | (stretch & unmended & tried[index])
+                tried |= stretch & (len(self.sample.predictors) == 1)
             else:
                 form = self._pruned(patch)
         return form

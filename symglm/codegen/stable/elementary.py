@@ -13,6 +13,7 @@ from symglm.codegen.stable.operations import CHOICES, CONDITIONS
 from symglm.codegen.stable.products import HALF, MINUS_ONE, ONE, Polynomial, Product, constant, lone, powers, whole
 
 SMALL = 0.3  # an argument up to this size is worth a series
+_DOMINATED = 0.1  # the share of its largest term below which the rest of a sum is a correction
 _LARGEST_SPLIT = 8  # exp(c x) is a power of a generator for numerators and denominators of c up to this
 
 
@@ -20,7 +21,10 @@ class Elementary:
     """Converts graphs to products. A method named `_of_<op>` converts that operation, from converted arguments."""
 
     def __init__(self, algebra: Algebra) -> None:
-        self.algebra, self.layout = algebra, Layout(algebra, merges=algebra.mode >= Mode.MERGED, steps=algebra.lowest < Level.PREDICTOR)
+        self.algebra, self.layout = (
+            algebra,
+            Layout(algebra, merges=algebra.mode >= Mode.MERGED, steps=algebra.lowest < Level.PREDICTOR),
+        )
         self.done: dict[Node, Product] = {}
 
     def __call__(self, node: Node) -> Product:
@@ -177,7 +181,7 @@ class Elementary:
         top = algebra.largest_term(factor)
         lead = algebra.term(*top)
         rest = algebra.divide(algebra.factor(dict(term for term in factor if term != top)), lead)
-        if abs(algebra.value(rest)) < 0.5:
+        if abs(algebra.value(rest)) < _DOMINATED:
             return algebra.add(self._of_log(lead), self._log1p(rest, algebra.divide(whole(factor), lead)))
         exponentials = [(index, k) for index, k in powers(top[0]).items() if algebra.generators[index].kind == "exp"]
         scale = self.times(*(whole(lone(index), k) for index, k in exponentials))

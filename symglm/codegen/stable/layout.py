@@ -19,7 +19,7 @@ from symglm.codegen.stable.products import (
     whole,
 )
 
-_MAX_TERMS = 48  # a longer sum is not worth reading
+_MAX_TERMS = 150  # a longer sum is not worth reading
 _WORK_PER_TERM = 30
 
 Exponent = dict[Product, Fraction]  # a sum of multiples

@@ -46,8 +46,16 @@ def as_expression(node: Node) -> sp.Expr:
 
 
 _RENAMED = {
-    "Abs": "abs", "ceiling": "ceil", "Mod": "mod", "Not": "not", "Equality": "eq", "Unequality": "ne",
-    "StrictLessThan": "lt", "LessThan": "le", "StrictGreaterThan": "gt", "GreaterThan": "ge",
+    "Abs": "abs",
+    "ceiling": "ceil",
+    "Mod": "mod",
+    "Not": "not",
+    "Equality": "eq",
+    "Unequality": "ne",
+    "StrictLessThan": "lt",
+    "LessThan": "le",
+    "StrictGreaterThan": "gt",
+    "GreaterThan": "ge",
 }
 _CHAINED = {"Max": "max", "Min": "min", "And": "and", "Or": "or"}
 # Functions that SciPy lacks under that name, in terms of those that it has.
