@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -15,8 +15,8 @@ from symglm.families.view import Family
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.sets import interval, parse_set, set_text
 
-Expression = str | sp.Expr
-Set = str | sp.Set
+Expression: TypeAlias = str | sp.Expr
+Set: TypeAlias = str | sp.Set
 Declared = Mapping[Any, Set]  # by name, or by SymPy symbol
 
 

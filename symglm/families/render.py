@@ -1,6 +1,5 @@
 """Steps of a derivation as plain text, Markdown or LaTeX."""
 
-import html
 import re
 import textwrap
 from collections.abc import Sequence
@@ -51,7 +50,17 @@ class _Text(_PlusFirst, StrPrinter):
 
 class _Latex(_PlusFirst, LatexPrinter):
     def _print_loggamma(self, expr: sp.loggamma, exp: str | None = None) -> str:
-        plain = rf"\log \Gamma\left({self._print(expr.args[0])}\right)"
+        return self._applied(r"\log \Gamma", expr.args, exp)
+
+    def _print_polygamma(self, expr: sp.polygamma, exp: str | None = None) -> str:
+        order = expr.args[0]
+        return self._applied(r"\psi" if order == 0 else rf"\psi^{{({self._print(order)})}}", expr.args[1:], exp)
+
+    def _print_beta(self, expr: sp.beta, exp: str | None = None) -> str:
+        return self._applied(r"\operatorname{B}", expr.args, exp)
+
+    def _applied(self, name: str, arguments: Sequence[sp.Expr], exp: str | None) -> str:
+        plain = rf"{name}\left({', '.join(map(self._print, arguments))}\right)"
         return plain if exp is None else rf"\left({plain}\right)^{{{exp}}}"
 
 
@@ -89,7 +98,7 @@ def _text(title: str, steps: Sequence[Step]) -> list[str]:
 
 def _markdown(title: str, steps: Sequence[Step]) -> list[str]:
     def escaped(text: str) -> str:
-        return html.escape(re.sub(r"[\\`*_\[\]$#|~]", r"\\\g<0>", text), quote=False)
+        return re.sub(r"[\\`*_\[\]$#|~<>&]", lambda mark: f"&#{ord(mark.group())};", text)
 
     blocks = [f"**{escaped(title)}**"]
     for step in steps:

@@ -114,6 +114,7 @@ def _update(family: "Family") -> Step:
 
 def _likelihood(family: "Family") -> list[Step]:
     density = family.form.density
+    assert density.log_expression is not None
     scores = [
         equation(
             Line(

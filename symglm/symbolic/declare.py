@@ -42,7 +42,9 @@ def declare(definition: Definition) -> Density:
                 "(0, oo)^K; all other parameters and constants are scalars."
             )
     response = sp.Symbol("y", **assumptions(support))
-    fixed = {symbols[name]: values for name, values in sets.items() if name not in params}
+    fixed = {
+        symbols[name]: values for name, values in sets.items() if name not in params and isinstance(values, ValueSet)
+    }
     if not vector:
         return Density(response, support, {symbols[name]: sets[name] for name in params}, fixed, None, None)
     if not isinstance(support, VectorSet) or definition.kind != "density" or len(params) != 1 or definition.normalize:

@@ -198,7 +198,7 @@ def _lambert_roots(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[Equa
         replaced = left.xreplace({function: outer})
         if not u.has(x) or (a := replaced.diff(outer)).has(x, outer) or not can_expand(replaced):
             continue
-        rest = replaced.xreplace({outer: 0})
+        rest = replaced.xreplace({outer: sp.S.Zero})
         # log(v) may stand beside 1/v as well as beside v.
         for direction in (1, -1) if isinstance(function, sp.log) else (1,):
             v = u**direction

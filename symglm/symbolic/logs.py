@@ -1,6 +1,6 @@
 """Logarithms taken apart over products and powers, and put back together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sympy as sp
 
@@ -55,7 +55,7 @@ def _split(expression: sp.Expr, points: Sequence[Point], factor: bool) -> tuple[
     if isinstance(expression, sp.exp):
         return expression.args[0], sp.S.One
     if expression.is_Pow:
-        return _split_power(*expression.args, points, factor)
+        return _split_power(expression.base, expression.exp, points, factor)
     if isinstance(expression, sp.Piecewise) and all(sign(piece, points) > 0 for piece, _ in expression.args):
         pieces = [(split_log(piece, points, factor=factor), condition) for piece, condition in expression.args]
         return sp.Piecewise(*pieces), sp.S.One
@@ -95,7 +95,7 @@ def _gamma_ratio(expression: sp.Expr, points: Sequence[Point]) -> tuple[sp.Expr,
 
 
 # The arguments of the gamma functions above and below the line.
-_GAMMA_RATIOS = {
+_GAMMA_RATIOS: dict[type, Callable[..., tuple[list[sp.Expr], list[sp.Expr]]]] = {
     sp.gamma: lambda x: ([x], []),
     sp.factorial: lambda x: ([x + 1], []),
     sp.beta: lambda a, b: ([a, b], [a + b]),

@@ -118,7 +118,7 @@ def _vector_link(natural: Natural, mean: sp.Expr, name: sp.Indexed) -> tuple[sp.
     eta, lifted = sums.entry(natural.eta_symbols[0].base), sums.lift(mean)
     relative = sp.cancel(lifted / lifted.subs(eta, 0))
     inverse = invert({ratio: relative}, [eta], {eta: REALS}) if relative.free_symbols == {eta} else None
-    return inverse and (inverse[eta].subs(ratio, name / name.base[1]),)
+    return None if inverse is None else (inverse[eta].subs(ratio, name / name.base[1]),)
 
 
 def _probes(density: Density, natural: Natural) -> list[dict]:

@@ -133,11 +133,12 @@ def _log_partition(
     """a(η) and log b(y)."""
     probes = points.probe({**variables.fixed, **variables.params})
     a = separation.a
-    if density.is_kernel:
-        total = normalization.normalizer(generic(density.expression, variables), variables)
-        if total is None:
-            return normalization.held_log_partition(separation, list(equations), variables), separation.log_b
-        a += split_log(generic(total, variables), probes, factor=True)
+    total = (
+        normalization.normalizer(generic(density.expression, variables), variables) if density.is_kernel else sp.S.One
+    )
+    if total is None or a.has(sp.Sum, sp.Integral):
+        return normalization.held_log_partition(separation, list(equations), variables), separation.log_b
+    a += split_log(generic(total, variables), probes, factor=True)
     mapped = points.extended(probes, equations)
     a = tidy(tidy(a, probes).subs(inverse), mapped)
     for symbol in filter(lambda symbol: symbol.is_negative, equations):

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -12,12 +12,16 @@ from sympy.printing.str import StrPrinter
 from symglm.definition import suggestion
 from symglm.errors import ParseError
 from symglm.symbolic import syntax, vocabulary
+from symglm.symbolic.bounded import attempt
 from symglm.symbolic.syntax import Node
-from symglm.symbolic.vocabulary import CONSTANTS, FUNCTIONS, MAX_MAGNITUDE, MAX_ORDER
+from symglm.symbolic.vocabulary import CONSTANTS, FUNCTIONS, MAX_MAGNITUDE, MAX_ORDER, MAX_ROOT
 
 INDEX = sp.Symbol("k", integer=True, positive=True)
 COUNT = sp.Symbol("K", integer=True, positive=True)
 
+Built = TypeVar("Built")
+
+_MAX_SECONDS = 5  # a last resort: the limits on sizes refuse every explosion that is known at once
 _RELATIONS = {"==": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
 _NAMED_RELATIONS = {name: getattr(sp, name) for name in ("Eq", "Ne", "Lt", "Le", "Gt", "Ge")}
 _CONNECTIVES = {"And": sp.And, "Or": sp.Or, "Not": sp.Not}
@@ -27,12 +31,21 @@ _CALLS = {*FUNCTIONS, *_NAMED_RELATIONS, *_CONNECTIVES, *_TOTALS, "Piecewise", "
 
 def parse_expression(text: str, symbols: Mapping[str, sp.Basic]) -> sp.Expr:
     """The expression that `text` spells, in the names of `symbols`. Anything else is a ParseError."""
-    return Builder(text, symbols).value(syntax.read(text))
+    return read_with(Builder.value, text, symbols)
 
 
 def parse_condition(text: str, symbols: Mapping[str, sp.Basic]) -> Boolean:
     """Likewise for a condition, such as `0 < x <= 1 or x == 2`."""
-    return Builder(text, symbols).condition(syntax.read(text))
+    return read_with(Builder.condition, text, symbols)
+
+
+def read_with(build: Callable[["Builder", Node], Built], text: str, symbols: Mapping[str, sp.Basic]) -> Built:
+    """What `build` makes of the syntax tree of `text`."""
+    tree = syntax.read(text)
+    built = attempt(lambda: build(Builder(text, symbols), tree), _MAX_SECONDS)
+    if built is None:
+        raise ParseError(f"Gave up on {text[:60]!r} after {_MAX_SECONDS} s. Write it in a simpler form.")
+    return built
 
 
 def to_text(expression: sp.Basic, declared: Collection[str] = ()) -> str:
@@ -76,8 +89,6 @@ class Builder:
         result = self._build(node)
         if not isinstance(result, sp.Expr):
             self.refuse(node, "Expected a value, found a condition. Use Piecewise((1, condition), (0, True)).")
-        if message := vocabulary.fault(result):
-            self.refuse(node, message)
         return result
 
     def condition(self, node: Node) -> Boolean:
@@ -89,7 +100,10 @@ class Builder:
 
     def _build(self, node: Node) -> sp.Basic:
         try:
-            return getattr(self, f"_{node.kind}")(node)
+            result = getattr(self, f"_{node.kind}")(node)
+            if isinstance(result, sp.Expr) and (message := vocabulary.fault(result)):
+                self.refuse(node, message)
+            return result
         except ParseError:
             raise
         except Exception as error:  # SymPy rejects arguments with errors of every type
@@ -147,10 +161,7 @@ class Builder:
 
     def _power(self, node: Node) -> sp.Expr:
         base, exponent = map(self.value, node.parts)
-        if base is sp.E:
-            self._limit(node, vocabulary.largest_power(exponent), MAX_ORDER)
-        else:
-            self._limit(node, max(vocabulary.largest_offset([exponent]), vocabulary.largest_power(exponent)), MAX_ORDER)
+        self._limit_power(node, base, exponent)
         return base**exponent
 
     def _chain(self, node: Node) -> sp.Basic:
@@ -162,6 +173,7 @@ class Builder:
             return sp.And(*(_RELATIONS[op](a, b) for op, a, b in zip(operators, values, rest, strict=False)))
         if node.text in ("+", "-"):
             return sp.Add(first, *(v if op == "+" else -v for op, v in zip(operators, rest, strict=True)))
+        self._limit(node, vocabulary.deepest_root((value, sp.S.One) for value in values), MAX_ROOT)
         return sp.Mul(first, *(v if op == "*" else 1 / v for op, v in zip(operators, rest, strict=True)))
 
     def _call(self, node: Node) -> sp.Basic:
@@ -171,7 +183,7 @@ class Builder:
             arguments = self._arguments(node, counts, self.value)
             self._limit(node, vocabulary.largest_offset(arguments), limit)
             if name in vocabulary.EXPONENTIALS:
-                self._limit(node, vocabulary.largest_power(arguments[0]), MAX_ORDER)
+                self._limit_power(node, sp.E, arguments[0])
             return function(*arguments)
         if name in _NAMED_RELATIONS:
             return _NAMED_RELATIONS[name](*self._arguments(node, (2,), self.value))
@@ -215,9 +227,13 @@ class Builder:
             self.refuse(node, f"{node.text} takes {' or '.join(map(str, counts))} argument(s), not {len(node.parts)}.")
         return [build(part) for part in node.parts]
 
+    def _limit_power(self, node: Node, base: sp.Expr, exponent: sp.Expr) -> None:
+        self._limit(node, vocabulary.largest_power(base, exponent), MAX_ORDER)
+        self._limit(node, vocabulary.deepest_root([(base, exponent)]), MAX_ROOT)
+
     def _limit(self, node: Node, size: sp.Expr, limit: float) -> None:
         if size > limit:
-            self.refuse(node, f"A number here is above {limit}, too large to work with. Declare it in fixed instead.")
+            self.refuse(node, f"An exponent, order or denominator here is above {limit}. Declare that number in fixed.")
 
 
 class _Printer(StrPrinter):

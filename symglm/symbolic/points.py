@@ -54,9 +54,9 @@ def member(values: ValueSet, turn: int, rng: random.Random, decades: float = 0.6
     10**decades about its middle.
     """
     low, high = values.low, values.high
-    if values.discrete:
-        if members := listed(values):
-            return members[turn % len(members)]
+    if members := listed(values):
+        return members[turn % len(members)]
+    if values.step is not None:
         steps = turn if turn < 12 else rng.randrange(12, 40)
         if low == -sp.oo:
             return high - steps * values.step if high != sp.oo else (-1) ** turn * ((steps + 1) // 2) * values.step

@@ -48,7 +48,8 @@ def _require_variance(variance: sp.Expr, variables: Variables) -> sp.Symbol:
     for point in points.probe({**variables.fixed, **variables.params}):
         if not points.value(variance, point) > 0:
             raise SymglmError(
-                f"The variance {to_text(variance)} is not positive at {points.point_text(point)}. Narrow the set of {mean}."
+                f"The variance {to_text(variance)} is not positive at {points.point_text(point)}. "
+                f"Narrow the set of {mean}."
             )
     return mean
 

@@ -9,7 +9,7 @@ import sympy as sp
 from symglm.errors import ParseError
 from symglm.symbolic import syntax
 from symglm.symbolic.form import ValueSet, VectorSet
-from symglm.symbolic.parse import COUNT, Builder, to_text
+from symglm.symbolic.parse import COUNT, Builder, read_with, to_text
 from symglm.symbolic.syntax import Node
 
 Sets = Mapping[sp.Symbol, ValueSet]
@@ -33,11 +33,7 @@ def interval(low: sp.Expr, high: sp.Expr, low_closed: bool = False, high_closed:
 
 def parse_set(text: str, symbols: Mapping[str, sp.Basic]) -> ValueSet | VectorSet:
     """The set that `text` spells. For `(0, oo)^K` it is the set of one entry."""
-    node = syntax.read(text)
-    builder = Builder(text, symbols)
-    if node.kind == "call":
-        return _vector_set(builder, node)
-    return _scalar_set(builder, node.parts[0] if is_vector(text) else node)
+    return read_with(_set, text, symbols)
 
 
 def is_vector(text: str) -> bool:
@@ -126,6 +122,12 @@ def sympy_set_text(values: sp.Set) -> str:
                 low = sp.Max(grid.inf, bounds.start + int(bool(bounds.left_open)))
                 return set_text(ValueSet(low, bounds.end - int(bool(bounds.right_open)), True, True, sp.S.One))
     raise ParseError(f"The set {values} is neither an interval nor evenly spaced points. Write it like {_EXAMPLES}.")
+
+
+def _set(builder: Builder, node: Node) -> ValueSet | VectorSet:
+    if node.kind == "call":
+        return _vector_set(builder, node)
+    return _scalar_set(builder, node.parts[0] if is_vector(builder.text) else node)
 
 
 def _vector_set(builder: Builder, node: Node) -> VectorSet:

@@ -60,7 +60,7 @@ def opened(expression: sp.Expr, points: Sequence[Point]) -> sp.Expr:
         return opened(sp.log(factored((1 + x) / (1 - x))), points) / 2
     arguments = [tidy(argument, points) for argument in expression.args]
     if expression.is_Pow and not expression.exp.is_Integer:
-        return _power(*arguments, points)
+        return _power(arguments[0], arguments[1], points)
     return expression.func(*arguments)
 
 

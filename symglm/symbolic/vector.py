@@ -1,7 +1,7 @@
 """Expressions in vectors of K entries.
 
-SymPy differentiates a Sum wrongly by its own index, and does not substitute inside one. So each Sum is lifted out into a
-scalar stand-in, and each vector into one typical entry.
+SymPy differentiates a Sum wrongly by its own index, and does not substitute inside one. So each Sum is lifted out into
+a scalar stand-in, and each vector into one typical entry.
 """
 
 from collections.abc import Mapping

@@ -80,7 +80,7 @@ def derive_vector(density: Density) -> tuple[Density, Natural]:
     a = -_substituted(a, inverse, lifted) - lifted.known[lifted.y] * shift
     a = tidy(a, points.extended(lifted.probes(), {eta_base.label: coefficient}))
     eta = lifted.restore(coefficient)
-    eta = combined(eta - eta.xreplace({INDEX: 1})) if baseline else eta
+    eta = combined(eta - eta.xreplace({INDEX: sp.S.One})) if baseline else eta
     natural = Natural(
         eta=(eta,),
         eta_symbols=(eta_base[INDEX],),
@@ -108,8 +108,9 @@ def _separated(log_density: sp.Expr, lifted: _Lifted) -> tuple[sp.Expr, sp.Expr,
         pairs, resisting = pairs_of(factor * lifted.bodies.get(total, total), variables, lifted.probes())
         if resisting or any(part.has(*lifted.bodies) for pair in pairs for part in pair):
             raise NotExponentialFamilyError(
-                f"Not an exponential family with one statistic for each class: the term {to_text(lifted.restore(term))} "
-                f"of its logarithm is not a sum of (a function of {lifted.base}[k]) × (a function of y[k])."
+                f"Not an exponential family with one statistic for each class: the term "
+                f"{to_text(lifted.restore(term))} of its logarithm is not a sum of (a function of {lifted.base}[k]) × "
+                "(a function of y[k])."
             )
         for coefficient, statistic in pairs:
             if coefficient.has(lifted.parameter) and statistic.has(lifted.y):

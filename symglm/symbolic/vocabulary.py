@@ -1,18 +1,26 @@
 """The allow-list of functions and constants, and the limits that keep SymPy's automatic evaluation quick."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import sympy as sp
 
 MAX_MAGNITUDE = 330  # numbers lie within 10**±330, a little beyond double precision
 MAX_ORDER = 1000  # of a number in an exponent, or in an argument of the gamma function and its kin
 MAX_SPECIAL_ORDER = 100  # of a number in an argument of any other special function
+MAX_ROOT = 10_000  # of the denominator of an exponent that applies to a number
+MAX_DEGREE = 200  # of a sum, were its inner sums multiplied out
 MAX_TERMS = 400  # of an expansion
 
 CONSTANTS: dict[str, sp.Basic] = {
-    **{"pi": sp.pi, "E": sp.E, "e": sp.E, "EulerGamma": sp.EulerGamma},
-    **{"oo": sp.oo, "inf": sp.oo, "True": sp.true, "False": sp.false},
+    "pi": sp.pi,
+    "E": sp.E,
+    "e": sp.E,
+    "EulerGamma": sp.EulerGamma,
+    "oo": sp.oo,
+    "inf": sp.oo,
+    "True": sp.true,
+    "False": sp.false,
 }
 
 # Names, by the numbers of arguments that they take.
@@ -32,10 +40,25 @@ _SPECIAL = {
     (3,): "lerchphi",
 }
 _ALIASES = {
-    **{"ln": "log", "abs": "Abs", "min": "Min", "max": "Max", "ceil": "ceiling", "lambertw": "LambertW"},
-    **{"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arcsinh": "asinh", "arctanh": "atanh"},
-    **{"Gamma": "gamma", "lgamma": "loggamma", "gammaln": "loggamma", "Beta": "beta"},
-    **{"choose": "binomial", "comb": "binomial", "rf": "RisingFactorial", "ff": "FallingFactorial"},
+    "ln": "log",
+    "abs": "Abs",
+    "min": "Min",
+    "max": "Max",
+    "ceil": "ceiling",
+    "lambertw": "LambertW",
+    "arcsin": "asin",
+    "arccos": "acos",
+    "arctan": "atan",
+    "arcsinh": "asinh",
+    "arctanh": "atanh",
+    "Gamma": "gamma",
+    "lgamma": "loggamma",
+    "gammaln": "loggamma",
+    "Beta": "beta",
+    "choose": "binomial",
+    "comb": "binomial",
+    "rf": "RisingFactorial",
+    "ff": "FallingFactorial",
 }
 
 Entry = tuple[Callable[..., sp.Basic], tuple[int, ...], float]  # the function, its numbers of arguments, its limit
@@ -50,7 +73,7 @@ FUNCTIONS |= {
     "log1p": (lambda x: sp.log(1 + x), (1,), math.inf),
     "expm1": (lambda x: sp.exp(x) - 1, (1,), math.inf),
     "logit": (lambda x: sp.log(x / (1 - x)), (1,), math.inf),
-    "expit": (lambda x: 1 / (1 + sp.exp(-x)), (1,), math.inf),
+    "expit": (lambda x: 1 / (1 + sp.exp(-x)), (1,), MAX_ORDER),
     "Phi": (lambda x: sp.erfc(-x / sp.sqrt(2)) / 2, (1,), math.inf),
 }
 EXPONENTIALS = ("exp", "expm1", "expit")
@@ -61,23 +84,58 @@ def largest_offset(expressions: Sequence[sp.Expr]) -> sp.Expr:
     return max((abs(expression.as_coeff_Add()[0]) for expression in expressions), default=sp.S.Zero)
 
 
-def largest_power(exponent: sp.Expr) -> sp.Expr:
-    """The largest power to which exp(exponent) raises something, as it does in exp(3*log(x))."""
-    terms = [term for term in sp.Add.make_args(exponent) if term.has(sp.log)]
-    return max((abs(term.as_coeff_Mul()[0]) for term in terms), default=sp.S.Zero)
+def largest_power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """A bound on the numbers to which base**exponent can come to raise anything, as exp(3*log(x)) raises x to 3."""
+    sizes = [sp.S.Zero]
+    for factor in sp.Mul.make_args(base):
+        inner, power = factor.as_base_exp()
+        size, logarithmic = _coefficient(sp.Mul(power, exponent))
+        sizes += [size] * (inner is not sp.E or logarithmic)
+    return max(sizes)
+
+
+def deepest_root(powers: Iterable[tuple[sp.Expr, sp.Expr]]) -> int:
+    """The common denominator of the exponents that fall on numbers, in a product of (base, exponent)."""
+    denominators = [1]
+    for base, exponent in powers:
+        for inner, power in (factor.as_base_exp() for factor in sp.Mul.make_args(base)):
+            total = sp.Mul(power, exponent)
+            if inner.is_Rational or (inner is sp.E and any(log.is_number for log in total.atoms(sp.log))):
+                denominators += [number.q for number in total.atoms(sp.Rational)]
+    return math.lcm(*denominators)
+
+
+def _degree(expression: sp.Expr) -> int:
+    if expression.is_Add or expression.is_Mul:
+        return (max if expression.is_Add else sum)(map(_degree, expression.args))
+    if expression.is_Pow:
+        return _degree(expression.base) * max(int(largest_offset([expression.exp])), 1)
+    return int(not expression.is_number)
+
+
+def _coefficient(expression: sp.Expr) -> tuple[sp.Expr, bool]:
+    """The largest coefficient once products are multiplied out, and whether a term then has a logarithm as a factor."""
+    if expression.is_Add or expression.is_Mul:
+        sizes, logarithmic = zip(*map(_coefficient, expression.args), strict=True)
+        return max(sizes) if expression.is_Add else sp.Mul(*sizes), any(logarithmic)
+    return abs(expression) if expression.is_Number else sp.S.One, isinstance(expression, sp.log)
 
 
 def fault(value: sp.Expr) -> str | None:
     """What makes a freshly built value unusable, given that its operands were sound."""
     if value in (sp.oo, -sp.oo):
         return None
+    if isinstance(value, sp.Sum | sp.Integral | sp.Product) and not value.free_symbols:
+        return "This is a plain number. Write its value, or leave it out and pass normalize=True."
+    if value.is_Add and _degree(value) > MAX_DEGREE:
+        return f"This sum has a degree above {MAX_DEGREE}. Declare large exponents in fixed."
     factors = [factor for term in sp.Add.make_args(value) for factor in sp.Mul.make_args(term)]
     for factor in factors:
         if factor.is_Rational and max(abs(factor.p), factor.q) > 10**MAX_MAGNITUDE:
             return f"This gives a number of more than {MAX_MAGNITUDE} digits."
         if factor.is_Pow and largest_offset([factor.exp]) > MAX_ORDER:
             return f"This gives an exponent above {MAX_ORDER}."
-        if factor.is_number and not factor.is_Rational and not factor.has(sp.Sum, sp.Integral, sp.Product):
+        if factor.is_number and not factor.is_Rational:
             size = factor.evalf(5)
             if not size.is_Number or not size.is_finite:
                 return "This has no finite real value."
