@@ -81,7 +81,7 @@ class Bounds:
         if op in CHOICES:
             return Bounded(*(np.where(args[0].value, chosen, other) for chosen, other in zip(*args[1:], strict=True)))
         if op == "mul" and node.args[0].op == "number" and abs(node.args[0].data) in (0.25, 0.5, 2, 4):
-            return _multiply(*args, rounding=0)
+            return _multiply(args[0], args[1], rounding=0)
         if op in _RULES:
             return _RULES[op](*args)
         if op in SERIES:

@@ -93,17 +93,10 @@ def _besseli(order: Node, x: Node) -> Node:
     return _times(scaled, make("exp", make("abs", x)))
 
 
-def _expint(order: Node, x: Node) -> Node:
-    if order.op == "number" and order.data.denominator == 1 and order.data >= 0:
-        return make("expn", order, x)
-    shape = total([ONE, negate(order)])
-    return _times(make("power", x, negate(shape)), make("gamma", shape), make("gammaincc", shape, x))
-
-
 _BUILDERS: dict[str, Callable[..., Node]] = {
     "besseli": _besseli,
     "besselk": lambda order, x: _times(make("kve", order, x), make("exp", negate(x))),
-    "expint": _expint,
+    "expint": lambda order, x: _times(make("scaled_expint", order, x), make("exp", negate(x))),
     "lowergamma": lambda a, x: _times(make("gamma", a), make("gammainc", a, x)),
     "uppergamma": lambda a, x: _times(make("gamma", a), make("gammaincc", a, x)),
     "LambertW": lambda x, branch=ZERO: make("lambertw", x, branch),

@@ -132,7 +132,7 @@ FUNCTIONS = {
     "gammaincc": Function("special.gammaincc", lambda mp, a, x: mp.gammainc(a, x, regularized=True), 200, 256),
     "betainc": Function("special.betainc", lambda mp, a, b, x: mp.betainc(a, b, 0, x, regularized=True), 300, 256),
     "Ei": Function("special.expi", _named("ei"), 100, 64),
-    "expn": Function("special.expn", _named("expint"), 200, 64, whole=(0,)),
+    "scaled_expint": Function("_scaled_expint", lambda mp, s, x: mp.expint(s, x) * mp.exp(x), 5000, 64),
     "elliptic_k": Function("special.ellipk", _named("ellipk"), 40, 8),
     "elliptic_e": Function("special.ellipe", _named("ellipe"), 40, 8),
     "besselj": Function("special.jv", _named("besselj"), 300, 64, True),

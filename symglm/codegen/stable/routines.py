@@ -93,6 +93,15 @@ def _lambertw(x: Any, branch: int) -> Any:
     return np.where(w.imag == 0, w.real, np.nan)
 
 
+def _scaled_expint(s: Any, x: Any) -> Any:
+    """exp(x) times the integral of exp(-x t) / t**s from t = 1, by the trapezoidal rule in log(t - 1)."""
+    total, width = 0.0, 1 / (1 + x + np.abs(s))
+    for v in np.arange(-4, 60, 0.2):
+        u = width * np.exp(v - np.exp(-v))
+        total = total + 0.2 * u * (1 + np.exp(-v)) * np.exp(-x * u - s * np.log1p(u))
+    return np.where(x > 1e-20, total, np.nan)
+
+
 def _zeta_terms(s: Any, a: Any, order: int) -> Any:
     """A derivative in s of the sum of (k + a)**-s, less the integral from k = 12 on (Euler–Maclaurin)."""
     total = sum((-np.log(k + a)) ** order * (k + a) ** -s for k in range(12))

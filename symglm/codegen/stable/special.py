@@ -116,7 +116,7 @@ class Converter(Elementary):
         algebra, at, size = self.algebra, self.at_witness(x, Mode.EXPANDED), self._of_abs(x)
         if order.denominator == 1 and at < -2 * _LARGE:
             return self.times(
-                constant((-1) ** (order % 2)), self._scaled_bessel(order, self.times(MINUS_ONE, x), plain)
+                constant(-1 if order % 2 else 1), self._scaled_bessel(order, self.times(MINUS_ONE, x), plain)
             )
         if at > 2 * _LARGE:
             series = self._asymptotic(x, 1, expansions.bessel_far(order, -1))
