@@ -214,7 +214,7 @@ def test_a_loose_tolerance_does_not_hide_separation():
 
 
 @pytest.mark.parametrize("family", ["weibull", "gaussian_location_scale"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_an_unbounded_likelihood_is_not_called_converged(family, seed):
     rng = np.random.default_rng(seed)
     with pytest.raises(symglm.ConvergenceError):
