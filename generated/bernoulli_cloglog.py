@@ -18,7 +18,7 @@ In the linear predictors
     loss, less its terms that are free of z = -y*log(1 - exp(-exp(z))) + (1 - y)*exp(z)
     d loss / d z = -y*exp(z)*exp(-exp(z))/(1 - exp(-exp(z))) + (1 - y)*exp(z)
 
-Accuracy against mpmath: the worst error measured is at most 1e-11, over
+Accuracy against mpmath: the worst error measured is at most 1e-12, over
     eta in [-10000, 10000]
     y in [0, 1]
     z in [-10000, 10000]
@@ -27,6 +27,7 @@ The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -138,12 +139,13 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     t3 = np.log(-t2)
     t4 = t1 + t3
     loss = t0 * t4 - t3
-    gradient = t0 * t1 - y * t1 / np.expm1(t1)
+    t5 = t0 * t1
+    gradient = t5 - y * t1 / np.expm1(t1)
     rows0 = z[0] < -32
     if rows0.any():
-        t5 = _exp_tail(t1, 1)
-        loss = np.where(rows0, t1 - y * (z[0] + np.log(t5)), loss)
-        gradient = np.where(rows0, _times(t0, t1) - y / t5, gradient)
+        t6 = _exp_tail(t1, 1)
+        loss = np.where(rows0, t1 - y * (z[0] + np.log(t6)), loss)
+        gradient = np.where(rows0, t5 - y / t6, gradient)
     rows1 = z[0] > 32
     if rows1.any():
         loss = np.where(rows1, _times(t0, t4) - t3, loss)
@@ -161,27 +163,28 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t3 = np.log(-t2)
     t4 = t1 + t3
     loss = t0 * t4 - t3
-    t5 = y * t1
-    t6 = np.expm1(t1)
-    gradient = t0 * t1 - t5 / t6
-    hessian = t1 - t5 * np.exp(t1) * (t6 - t1) / t6**2
+    t5 = t0 * t1
+    t6 = y * t1
+    t7 = np.expm1(t1)
+    gradient = t5 - t6 / t7
+    hessian = t1 - t6 * np.exp(t1) * (t7 - t1) / t7**2
     rows0 = z[0] < -32
     if rows0.any():
-        t7 = _exp_tail(t1, 1)
-        loss = np.where(rows0, t1 - y * (z[0] + np.log(t7)), loss)
-        gradient = np.where(rows0, _times(t0, t1) - y / t7, gradient)
+        t8 = _exp_tail(t1, 1)
+        loss = np.where(rows0, t1 - y * (z[0] + np.log(t8)), loss)
+        gradient = np.where(rows0, t5 - y / t8, gradient)
     rows1 = z[0] > 32
     if rows1.any():
         loss = np.where(rows1, _times(t0, t4) - t3, loss)
         gradient = np.where(rows1, _times(t0, t1) + y * np.exp(z[0] - t1) / t2, gradient)
     rows2 = z[0] > 1.5
     if rows2.any():
-        t8 = y * np.exp(2 * z[0] - t1) * (np.exp(-(z[0] + t1)) - np.expm1(-z[0]))
-        hessian = np.where(rows2, _times(t0, t1) + t8 / t2**2, hessian)
-    rows3 = t1 < 1e-05
+        t9 = y * np.exp(2 * z[0] - t1) * (np.exp(-(z[0] + t1)) - np.expm1(-z[0]))
+        hessian = np.where(rows2, _times(t0, t1) + t9 / t2**2, hessian)
+    rows3 = z[0] < -8
     if rows3.any():
-        t9 = y * _exp_tail(t1, 2) * np.exp(z[0] + t1) / _exp_tail(t1, 1)**2
-        hessian = np.where(rows3, t1 - t9, hessian)
+        t10 = y * _exp_tail(t1, 2) * np.exp(z[0] + t1) / _exp_tail(t1, 1)**2
+        hessian = np.where(rows3, t1 - t10, hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -190,12 +193,12 @@ def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     t0 = np.exp(z[0])
     information = t0**2 / np.expm1(t0)
-    rows0 = z[0] < -32
+    rows0 = z[0] > 32
     if rows0.any():
-        information = np.where(rows0, t0 / _exp_tail(t0, 1), information)
-    rows1 = z[0] > 32
+        information = np.where(rows0, -np.exp(2 * z[0] - t0) / np.expm1(-t0), information)
+    rows1 = z[0] < -32
     if rows1.any():
-        information = np.where(rows1, -np.exp(2 * z[0] - t0) / np.expm1(-t0), information)
+        information = np.where(rows1, t0 / _exp_tail(t0, 1), information)
     return information[None, None]
 
 
@@ -221,8 +224,9 @@ def row_information_slope(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y)[0] - _lowest_loss(y)), 0.0)
+    lowest = _lowest_loss(y)
+    gap = row_first_order(z, y)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y)
 
 
 @np.errstate(all="ignore")
@@ -277,9 +281,11 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
     target = _average(y, weights)
+    target = _inside(target, 0, 1)
     z = np.log(-np.log(1 - target))
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
@@ -373,8 +379,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -420,6 +436,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{0, 1}",
     },
     "link": {"p": "cloglog"},
     "predictors": ["z"],
@@ -433,7 +450,7 @@ ACCURACY: dict[str, Any] = {
     "errors": {
         "loss": 1e-12,
         "gradient": 1e-12,
-        "hessian": 1e-11,
+        "hessian": 1e-12,
         "whole loss": 1e-12,
         "information": 1e-12,
         "lowest loss": 1e-12,

@@ -27,6 +27,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -121,17 +122,17 @@ def row_loss(z: Array, y: Array) -> Array:
     loss = 0.6931471805599453 - t1 - y * (np.log(special.erfc(t2)) - t1)
     rows0 = z[0] > 24
     if rows0.any():
-        t3 = 1 - y
-        t4 = z[0]**2
-        t5 = special.erfcx(t0)
-        t6 = t3 * np.log(t5) + y * np.log1p(-0.5 * np.exp(-0.5 * t4) * t5)
-        loss = np.where(rows0, 0.5 * t3 * (1.3862943611198906 + t4) - t6, loss)
+        t3 = z[0]**2
+        t4 = special.erfcx(t0)
+        t5 = np.log1p(-0.5 * np.exp(-0.5 * t3) * t4)
+        t6 = 1.3862943611198906 + t3 - 2 * np.log(t4) + 2 * t5
+        loss = np.where(rows0, 0.5 * (1 - y) * t6 - t5, loss)
     rows1 = z[0] < -24
     if rows1.any():
         t7 = z[0]**2
         t8 = special.erfcx(t2)
         t9 = (1 - y) * np.log1p(-0.5 * np.exp(-0.5 * t7) * t8)
-        loss = np.where(rows1, 0.5 * y * (1.3862943611198906 + t7) - (y * np.log(t8) + t9), loss)
+        loss = np.where(rows1, 0.5 * y * t7 - (y * (np.log(t8) - 0.6931471805599453) + t9), loss)
     return loss
 
 
@@ -158,12 +159,13 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     rows1 = z[0] < -3
     if rows1.any():
         t10 = special.erfcx(t6)
-        t11 = t0 * np.log1p(-0.5 * t4 * t10) + (0.6931471805599453 + y * np.log(t10))
-        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t3) - t11, loss)
+        t11 = 0.5 * y * (-1.3862943611198906 - t3 + 2 * np.log(t10))
+        t12 = t0 * (0.6931471805599453 + np.log1p(-0.5 * t4 * t10))
+        loss = np.where(rows1, -(t11 + t12), loss)
     rows2 = z[0] < -24
     if rows2.any():
-        t12 = special.erfcx(t6)
-        gradient = np.where(rows2, 0.7978845608028654 * (t0 * t4 / (2 - t4 * t12) - y / t12), gradient)
+        t13 = special.erfcx(t6)
+        gradient = np.where(rows2, 0.7978845608028654 * (t0 * t4 / (2 - t4 * t13) - y / t13), gradient)
     return loss, gradient[None]
 
 
@@ -195,38 +197,39 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     rows1 = z[0] < -3
     if rows1.any():
         t14 = special.erfcx(t6)
-        t15 = t0 * np.log1p(-0.5 * t4 * t14) + (0.6931471805599453 + y * np.log(t14))
-        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t3) - t15, loss)
+        t15 = 0.5 * y * (-1.3862943611198906 - t3 + 2 * np.log(t14))
+        t16 = t0 * (0.6931471805599453 + np.log1p(-0.5 * t4 * t14))
+        loss = np.where(rows1, -(t15 + t16), loss)
     rows2 = z[0] < -24
     if rows2.any():
-        t16 = special.erfcx(t6)
-        gradient = np.where(rows2, 0.7978845608028654 * (t10 / (2 - t4 * t16) - y / t16), gradient)
+        t17 = special.erfcx(t6)
+        gradient = np.where(rows2, 0.7978845608028654 * (t10 / (2 - t4 * t17) - y / t17), gradient)
     rows3 = z[0] > 12
     if rows3.any():
-        t17 = special.erfcx(t1)
-        t18 = 0.3183098861837907 * t4 * (5.013256549262001 * z[0] - t4 * (t9 * t17 - 2))
-        t19 = (2 - t4 * t17)**2
-        t20 = (
+        t18 = special.erfcx(t1)
+        t19 = 0.3183098861837907 * t4 * (5.013256549262001 * z[0] - t4 * (t9 * t18 - 2))
+        t20 = (2 - t4 * t18)**2
+        t21 = (
             _series((1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
-            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219, 77205601.37329102)
         )
-        t21 = t3**2
-        t22 = 2.5066282746310007 * t4 * (4 * t20**2 - t21) - 12.566370614359172 * (z[0] * t3) * t20
-        t23 = 0.4052847345693511 * t0 * t22 / (z[0] * t21 * t17**2 * t19)
-        hessian = np.where(rows3, t18 / t19 + t23, hessian)
+        t22 = 2.5066282746310007 * t4 * t21 - 3.141592653589793 * (z[0] * t3)
+        t23 = t3**2
+        t24 = 0.4052847345693511 * t0 * (4 * t21 * t22 - 2.5066282746310007 * t23 * t4)
+        hessian = np.where(rows3, t19 / t20 + t24 / (z[0] * t23 * t18**2 * t20), hessian)
     rows4 = z[0] < -12
     if rows4.any():
-        t24 = special.erfcx(t6)
-        t25 = 0.3183098861837907 * t4 * (t4 * (2 + t9 * t24) - 5.013256549262001 * z[0])
-        t26 = (2 - t4 * t24)**2
-        t27 = (
+        t25 = special.erfcx(t6)
+        t26 = 0.3183098861837907 * t4 * (t4 * (2 + t9 * t25) - 5.013256549262001 * z[0])
+        t27 = (2 - t4 * t25)**2
+        t28 = (
             _series((-1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
-            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219, 77205601.37329102)
         )
-        t28 = 3.141592653589793 * (z[0] * t3) + 2.5066282746310007 * t4 * t27
-        t29 = t3**2
-        t30 = 0.4052847345693511 * y * (4 * t27 * t28 - 2.5066282746310007 * t29 * t4)
-        hessian = np.where(rows4, t25 / t26 - t30 / (z[0] * t29 * t24**2 * t26), hessian)
+        t29 = 3.141592653589793 * (z[0] * t3) + 2.5066282746310007 * t4 * t28
+        t30 = t3**2
+        t31 = 0.4052847345693511 * y * (4 * t28 * t29 - 2.5066282746310007 * t30 * t4)
+        hessian = np.where(rows4, t26 / t27 - t31 / (z[0] * t30 * t25**2 * t27), hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -237,7 +240,7 @@ def row_information(z: Array) -> Array:
     t1 = -0.7071067811865476 * z[0]
     t2 = 0.7071067811865476 * z[0]
     information = 0.6366197723675814 * t0**2 / (special.erfc(t1) * special.erfc(t2))
-    rows0 = np.abs(z[0]) > 24
+    rows0 = z[0] > 12
     if rows0.any():
         t3 = special.erfcx(t2)
         information = np.where(rows0, 0.6366197723675814 * t0 / (t3 * (2 - t0 * t3)), information)
@@ -260,7 +263,7 @@ def row_information_slope(z: Array) -> Array:
     t6 = special.erfc(t5)
     t7 = -0.4052847345693511 * t0**2 * (t2 * (t3 + t4 * t6) - t3)
     slope = t7 / (t6**2 * t2**2)
-    rows0 = np.abs(z[0]) > 24
+    rows0 = z[0] > 12
     if rows0.any():
         t8 = special.erfcx(t1)
         t9 = t0 * (t4 * t8 - 2.5066282746310007) - 6.283185307179586 * z[0]
@@ -278,8 +281,9 @@ def row_information_slope(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y)[0] - _lowest_loss(y)), 0.0)
+    lowest = _lowest_loss(y)
+    gap = row_first_order(z, y)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y)
 
 
 @np.errstate(all="ignore")
@@ -333,9 +337,11 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
     target = _average(y, weights)
+    target = _inside(target, 0, 1)
     z = -1.4142135623730951 * special.erfcinv(2 * target)
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
@@ -417,8 +423,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -464,6 +480,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{0, 1}",
     },
     "link": {"p": "probit"},
     "predictors": ["z"],

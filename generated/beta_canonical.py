@@ -29,14 +29,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     z2 in [-1, 31]
 
 No accurate form was found for
-    hessian[0, 0]: -1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56
-    hessian[1, 1]: 3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91
-    information[0, 0]: -1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56
-    information[1, 1]: 3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91
-    mean[0]: z2 < -0.99 and 2.7 < z1 < 31 and 0.00097 < y < 1
-    mean[1]: z2 > 2.7 and -1 < z1 < -0.99 and 0.00097 < y < 0.91
-    variance[0, 0]: -1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56
-    variance[1, 1]: 3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91
+    variance of y: z2 < -0.99 and z1 < -0.99
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -328,8 +321,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -350,7 +343,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -417,6 +412,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["(eta1 + 1)/(eta1 + eta2 + 2)", "eta1 + eta2 + 2"],
         },
         "param_sets": ["(0, 1)", "(0, oo)"],
+        "support": "(0, 1)",
     },
     "link": "canonical",
     "predictors": ["z1", "z2"],
@@ -449,24 +445,6 @@ ACCURACY: dict[str, Any] = {
         "variance[1, 1]": 1e-12,
         "a": 1e-12,
     },
-    "failures": {
-        "hessian[0, 0]": ["-1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56"],
-        "hessian[1, 1]": ["3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91"],
-        "information[0, 0]": ["-1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56"],
-        "information[1, 1]": ["3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91"],
-        "mean[0]": ["z2 < -0.99 and 2.7 < z1 < 31 and 0.00097 < y < 1"],
-        "mean[1]": ["z2 > 2.7 and -1 < z1 < -0.99 and 0.00097 < y < 0.91"],
-        "variance[0, 0]": ["-1 < z2 < -0.99 and 5.6 < z1 < 6 and 0.49 < y < 0.56"],
-        "variance[1, 1]": ["3.9 < z2 < 5.8 and -1 < z1 < -0.99 and 0.43 < y < 0.91"],
-    },
-    "holes": {
-        "hessian[0, 0]": [{"y": [0.49, 0.56], "z1": [5.6, 6.0], "z2": [-1.0, -0.99]}],
-        "hessian[1, 1]": [{"y": [0.43, 0.91], "z1": [-1.0, -0.99], "z2": [3.9, 5.8]}],
-        "information[0, 0]": [{"y": [0.49, 0.56], "z1": [5.6, 6.0], "z2": [-1.0, -0.99]}],
-        "information[1, 1]": [{"y": [0.43, 0.91], "z1": [-1.0, -0.99], "z2": [3.9, 5.8]}],
-        "mean[0]": [{"y": [0.00097, 1.0], "z1": [2.7, 31.0], "z2": [-np.inf, -0.99]}],
-        "mean[1]": [{"y": [0.00097, 0.91], "z1": [-1.0, -0.99], "z2": [2.7, np.inf]}],
-        "variance[0, 0]": [{"y": [0.49, 0.56], "z1": [5.6, 6.0], "z2": [-1.0, -0.99]}],
-        "variance[1, 1]": [{"y": [0.43, 0.91], "z1": [-1.0, -0.99], "z2": [3.9, 5.8]}],
-    },
+    "failures": {"variance of y": ["z2 < -0.99 and z1 < -0.99"]},
+    "holes": {"variance of y": [{"z1": [-np.inf, -0.99], "z2": [-np.inf, -0.99]}]},
 }

@@ -33,14 +33,11 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
-    hessian[1, 0]: z2 < -9.8 and -24 < z1 < 5.7e-13 and 0.49 < y < 0.55; z2 < -9.8 and 1e-07 < z1 < 16 and 0.49
-        < y < 0.55
-    hessian[1, 1]: 10 < z2 < 12 and -5.7e-10 < z1 < -1e-12 and 0.49 < y < 0.55; 7.5 < z2 < 7.7 and 1e-09 < z1 <
-        6.4e-08 and 0.49 < y < 0.55
-    mean[0]: eta2 < -0.99 and 2.7 < eta1 < 31 and 0.00097 < y < 1
-    mean[1]: eta2 > 2.7 and -1 < eta1 < -0.99 and 0.00097 < y < 0.91
-    variance[0, 0]: -1 < eta2 < -0.99 and 5.6 < eta1 < 6 and 0.49 < y < 0.56
-    variance[1, 1]: 3.9 < eta2 < 5.8 and -1 < eta1 < -0.99 and 0.43 < y < 0.91
+    loss: z2 > 11 and 1.1e-07 < z1 < 0.00011; z2 > 23
+    gradient[1]: z2 > 7.6 and 0.45 < y < 0.55
+    hessian[1, 0]: z2 < -7.6 and 0.45 < y < 0.55
+    hessian[1, 1]: z2 > 3.8 and 0.45 < y < 0.55
+    whole loss: z2 > 11 and 1.1e-07 < z1 < 0.00011; z2 > 23
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -135,42 +132,43 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[1])
-    t1 = np.exp(-z[0])
+    t0 = np.log(1 - y)
+    t1 = np.exp(z[0])
     t2 = 1 + t1
-    t3 = t0 * t1 / t2
-    t4 = special.gammaln(t3) - (special.gammaln(t0) - special.gammaln(t0 / t2))
-    t5 = np.log(y)
-    t6 = -z[1]
-    t7 = np.expm1(t6)
-    t8 = np.log(1 - y)
-    t9 = np.exp(t6)
-    t10 = t0 * (t5 * t7 + t8 * t9 + t1 * ((t5 + t8) * t9 - t8))
-    loss = t4 + t10 / t2
-    rows0 = (t3 > 16384) & (z[0] > -0.01)
+    t3 = np.log(y)
+    t4 = t0 * (t1 - np.expm1(z[1])) / t2 - t3 * (np.expm1(z[0] + z[1]) - t1) / t2
+    t5 = np.exp(z[1])
+    t6 = t1 * t5 / t2
+    t7 = special.gammaln(t6) - (special.gammaln(t5) - special.gammaln(t5 / t2))
+    loss = t4 + t7
+    rows0 = (t6 > 16384) & (z[0] < 2)
     if rows0.any():
-        t11 = 2 * t5
-        t12 = 2 * t8
-        t13 = z[1] - z[0]
-        t14 = np.exp(-(z[0] + z[1])) * (-1.8378770664093456 - t11 - t12 + t13)
-        t15 = 2 * z[1]
-        t16 = (
-            _series(t9**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+        t8 = -z[1]
+        t9 = np.expm1(t8)
+        t10 = np.exp(t8)
+        t11 = np.exp(-z[0])
+        t12 = 1 + t11
+        t13 = z[0] - z[1]
+        t14 = t3 * t5 * (t9 + t10 * t11) / t12 + t0 * t5 * t11 * (np.expm1(t13) + t10) / t12
+        t15 = np.log(t12)
+        t16 = z[1] - z[0]
+        t17 = 2 * t10
+        t18 = (
+            _series(t10**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
             43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t17 = (
-            _series((t9 * t2)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
-            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        t19 = (
+            _series((t10 * t12)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156,
+            -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t18 = (
-            _series((np.exp(z[0] - z[1]) * t2)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 /
-            156, -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        t20 = (
+            _series((np.exp(t13) * t12)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156,
+            -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t19 = 2 * np.exp(-(z[0] + t15)) * (t16 - 2 * t17 - t18)
-        t20 = t11 * t7 + 2 * np.exp(-(2 * z[0] + t15)) * t17 + 2 * np.exp(z[0] - t15) * t18
-        t21 = -1.8378770664093456 - t12 + (t13 + 2 * t9 * (t16 - 2 * t18 - t17))
-        t22 = t14 + (t19 + (2 * t1 * (t8 + z[0]) - t20)) + t9 * t21
-        loss = np.where(rows0, t0 * t7 * np.log(t2) - 0.5 * t0 * t22 / t2, loss)
+        t21 = t16 - 2 * t15 + t17 * (t18 - t20 + (-2 - t11) * t19)
+        t22 = t16 + t17 * (t18 - t19 + (-2 - t1) * t20) + t11 * (-1.8378770664093456 + t21)
+        t23 = 2 * z[0] * t11 + 2 * (t11 - t9) * t15 + t10 * (-1.8378770664093456 + t22)
+        loss = np.where(rows0, t14 - 0.5 * t5 * t23 / t12, loss)
     return loss
 
 
@@ -179,71 +177,76 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[1])
-    t1 = np.exp(-z[0])
+    t0 = np.exp(z[0])
+    t1 = np.exp(z[1])
     t2 = t0 * t1
-    t3 = 1 + t1
+    t3 = 1 + t0
     t4 = t2 / t3
-    t5 = t0 / t3
-    t6 = special.gammaln(t4) - (special.gammaln(t0) - special.gammaln(t5))
-    t7 = np.log(y)
-    t8 = np.log(1 - y)
-    loss = t6 - t0 * (t7 + t8 * t1) / t3
-    t9 = special.psi(t4)
+    t5 = t1 / t3
+    t6 = special.gammaln(t4) - (special.gammaln(t1) - special.gammaln(t5))
+    t7 = np.log(1 - y)
+    t8 = t7 * t1
+    t9 = np.log(y)
+    loss = t6 - (t8 / t3 + t9 * t0 * t1 / t3)
     t10 = special.psi(t5)
-    gradient[0] = -t2 * (t7 - t8 + (t9 - t10)) / t3**2
-    t12 = special.psi(t0)
-    t13 = t0 * (t7 + t12 - t10 + t1 * (t8 + t12 - t9)) / t3
-    t11 = -t13
-    rows0 = (t4 > 16384) & (z[0] > -0.01)
+    t11 = special.psi(t4)
+    gradient[0] = -t2 * (t9 - t7 + (t10 - t11)) / t3**2
+    t13 = special.psi(t1)
+    t14 = t1 * (t7 + t13 - t10 + t0 * (t9 + t13 - t11)) / t3
+    t12 = -t14
+    rows0 = (t4 > 16384) & (z[0] < 2)
     if rows0.any():
-        t14 = -z[1]
-        t15 = np.log(t3)
-        t16 = z[1] - z[0]
-        t17 = np.exp(t16)
-        t18 = t0 * np.expm1(t14) * t15 - (t7 * t0 / t3 + t8 * t17 / t3)
-        t19 = np.exp(z[0] - z[1])
-        t20 = 2 * z[0]
-        t21 = 2 * z[1]
-        t22 = 2 * np.exp(-(z[0] + t21))
-        t23 = np.exp(t14)
-        t24 = t23 * t3
-        t25 = (
-            _series(t24**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+        t15 = np.exp(-z[0])
+        t16 = 1 + t15
+        t17 = -z[1]
+        t18 = np.log(t16)
+        t19 = np.exp(t17)
+        t20 = z[1] - z[0]
+        t21 = 2 * t19
+        t22 = (
+            _series(t19**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
             43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t26 = t19 * t3
-        t27 = (
-            _series(t26**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        t23 = (
+            _series((t19 * t16)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156,
+            -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t28 = 2 * np.exp(z[0] - t21)
-        t29 = (
-            _series(t23**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        t24 = (
+            _series((np.exp(z[0] - z[1]) * t16)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360,
+            1 / 156, -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t30 = t20 - t22 * t25 - 2 * np.exp(t20 - t21) * t27 + t28 * (t29 - 2 * t27 - t25)
-        t31 = 2 * t23
-        t32 = -1.8378770664093456 + (t16 + t31 * (t29 - 2 * t25 - t27))
-        t33 = t19 * (-1.8378770664093456 + t16) + t30 + t23 * t32
-        loss = np.where(rows0, t18 - 0.5 * t17 * t33 / t3, loss)
+        t25 = t20 - 2 * t18 + t21 * (t22 - t24 + (-2 - t15) * t23)
+        t26 = t20 + t21 * (t22 - t23 + (-2 - t0) * t24) + t15 * (-1.8378770664093456 + t25)
+        t27 = 2 * z[0] * t15 + 2 * (t15 - np.expm1(t17)) * t18 + t19 * (-1.8378770664093456 + t26)
+        t28 = t9 * t1 / t16 + t8 * t15 / t16 + 0.5 * t1 * t27 / t16
+        loss = np.where(rows0, -t28, loss)
+    t29 = -z[1]
+    t30 = np.exp(t29)
+    rows1 = t30 < 1e-12
+    if rows1.any():
+        t31 = np.exp(-z[0])
+        t32 = 1 + t31
+        t33 = (
+            _series(t30**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
         t34 = (
-            _series(t23**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+            _series((t30 * t32)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
         t35 = (
-            _series(t24**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+            _series((np.exp(z[0] - z[1]) * t32)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760,
+            -1 / 12, 3617 / 8160, -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t36 = (
-            _series(t26**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t37 = 2 * t7 + np.exp(-(z[0] + z[1])) + 2 * t15 - t28 * t36
-        t38 = 2 * t1 * (t8 + z[0] + t15) + (t37 - 2 * np.exp(-(t20 + t21)) * t35)
-        t39 = t23 * (1 + t31 * (t34 - t35 - 2 * t36)) + (t22 * (t34 - t36 - 2 * t35) + t38)
-        t11 = np.where(rows0, -0.5 * t0 * t39 / t3, t11)
-    gradient[1] = t11
+        t36 = 2 * z[1]
+        t37 = 2 * np.exp(-(z[0] + t36)) * (t33 - t35 - 2 * t34)
+        t38 = 2 * z[0]
+        t39 = t38 * t31 + np.exp(-(z[0] + z[1])) - 2 * np.exp(z[0] - t36) * t35
+        t40 = 2 * t32 * np.log(t32) + (t39 - 2 * np.exp(-(t38 + t36)) * t34)
+        t41 = t30 * (1 + 2 * t30 * (t33 - t34 - 2 * t35)) + (t37 + t40)
+        t42 = t9 * t1 / t32 + t7 * np.exp(z[1] - z[0]) / t32 + 0.5 * t1 * t41 / t32
+        t12 = np.where(rows1, -t42, t12)
+    gradient[1] = t12
     return loss, gradient
 
 
@@ -253,135 +256,142 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[1])
-    t1 = np.exp(-z[0])
+    t0 = np.exp(z[0])
+    t1 = np.exp(z[1])
     t2 = t0 * t1
-    t3 = 1 + t1
+    t3 = 1 + t0
     t4 = t2 / t3
-    t5 = t0 / t3
-    t6 = special.gammaln(t4) - (special.gammaln(t0) - special.gammaln(t5))
-    t7 = np.log(y)
-    t8 = np.log(1 - y)
-    t9 = t0 * (t7 + t8 * t1) / t3
-    loss = t6 - t9
-    t10 = t7 - t8
-    t11 = special.psi(t4)
+    t5 = t1 / t3
+    t6 = special.gammaln(t4) - (special.gammaln(t1) - special.gammaln(t5))
+    t7 = np.log(1 - y)
+    t8 = t7 * t1
+    t9 = np.log(y)
+    t10 = t8 / t3 + t9 * t0 * t1 / t3
+    loss = t6 - t10
+    t11 = t9 - t7
     t12 = special.psi(t5)
-    t13 = t3**2
-    gradient[0] = -t2 * (t10 + (t11 - t12)) / t13
-    t15 = special.psi(t0)
-    t16 = t0 * (t7 + t15 - t12 + t1 * (t8 + t15 - t11)) / t3
-    t14 = -t16
-    t17 = np.exp(z[0])
-    t18 = 1 + t17
-    t19 = t18**2
-    t20 = 2 * z[1]
-    t21 = 2 * z[0]
-    t22 = z[0] + z[1]
-    t23 = np.exp(t22)
-    t24 = (t18 + t23) / t18
-    t25 = (t18 + t0) / t18
-    t26 = np.exp(t20 + t21) * (_trigamma(t24) + _trigamma(t25))
-    t27 = np.expm1(z[0]) * t23 * (t10 + (special.psi(t25) - special.psi(t24)))
-    hessian[0, 0] = 2 * t17 / t19 + t26 / t19**2 + t27 / (t18 * t19)
-    t28 = z[1] - z[0]
-    t29 = np.exp(t28)
-    t30 = (1 + t29 + t1) / t3
-    t31 = special.psi(t30)
-    t32 = 1 + t0
-    t33 = (t32 + t1) / t3
-    t34 = special.psi(t33)
-    t35 = t31 - t34
-    t36 = _trigamma(t30)
-    t37 = _trigamma(t33)
-    t38 = t10 + (t1 * (t10 + t35) + (t35 + t29 * t36 - t0 * t37))
-    hessian[1, 0] = -t29 * t38 / (t3 * t13)
-    t40 = t0**2
-    t41 = t40 * t37 / t13 - (t0 * special.psi(t32) + t40 * _trigamma(t32))
-    t39 = t41 - t9 + t0 * t34 / t3 + t29 * t31 / t3 + np.exp(t20 - t21) * t36 / t13
-    rows0 = z[0] > -0.01
-    rows1 = (t4 > 16384) & rows0
+    t13 = special.psi(t4)
+    t14 = t3**2
+    t15 = t2 * (t11 + (t12 - t13)) / t14
+    gradient[0] = -t15
+    t17 = special.psi(t1)
+    t18 = t1 * (t7 + t17 - t12 + t0 * (t9 + t17 - t13)) / t3
+    t16 = -t18
+    t20 = z[0] + z[1]
+    t21 = (t3 + np.exp(t20)) / t3
+    t22 = special.psi(t21)
+    t23 = _trigamma(t5)
+    t24 = _trigamma(t21)
+    t25 = t22 - t12 + t0 * (t0 * (t12 - t22) + t1 * (t23 + t24))
+    t26 = t7 - t9
+    t27 = t3 * t14
+    t19 = t0 * (1 + t0 * (2 + t0) + t1 * t25) / t14**2 - t26 * t0 * np.expm1(z[0]) * t1 / t27
+    t29 = t1**2
+    t30 = t0**2 * t29
+    t31 = t30 * _trigamma(t4)
+    t32 = t0 * t29
+    t28 = t31 / t27 - t32 * t23 / t27 - t15
+    t34 = t29 * t23 / t14 - (t1 * t17 + t29 * _trigamma(t1))
+    t33 = t34 + t31 / t14 + t2 * (t13 - t9) / t3 + t1 * (t12 - t7) / t3
+    rows0 = (t4 > 16384) & (z[0] < 2)
+    if rows0.any():
+        t35 = np.exp(-z[0])
+        t36 = 1 + t35
+        t37 = -z[1]
+        t38 = np.log(t36)
+        t39 = np.exp(t37)
+        t40 = z[1] - z[0]
+        t41 = 2 * t39
+        t42 = (
+            _series(t39**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t43 = (
+            _series((t39 * t36)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156,
+            -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t44 = (
+            _series((np.exp(z[0] - z[1]) * t36)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360,
+            1 / 156, -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+        )
+        t45 = t40 - 2 * t38 + t41 * (t42 - t44 + (-2 - t35) * t43)
+        t46 = t40 + t41 * (t42 - t43 + (-2 - t0) * t44) + t35 * (-1.8378770664093456 + t45)
+        t47 = 2 * z[0] * t35 + 2 * (t35 - np.expm1(t37)) * t38 + t39 * (-1.8378770664093456 + t46)
+        t48 = t9 * t1 / t36 + t8 * t35 / t36 + 0.5 * t1 * t47 / t36
+        loss = np.where(rows0, -t48, loss)
+    rows1 = z[0] > 6
     if rows1.any():
-        t42 = -z[1]
-        t43 = np.log(t3)
-        t44 = t0 * np.expm1(t42) * t43 - (t7 * t0 / t3 + t8 * t29 / t3)
-        t45 = np.exp(z[0] - z[1])
-        t46 = 2 * np.exp(-(z[0] + t20))
-        t47 = np.exp(t42)
-        t48 = t47 * t3
-        t49 = (
-            _series(t48**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t50 = t45 * t3
-        t51 = (
-            _series(t50**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t52 = 2 * np.exp(z[0] - t20)
-        t53 = (
-            _series(t47**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t54 = t21 - t46 * t49 - 2 * np.exp(t21 - t20) * t51 + t52 * (t53 - 2 * t51 - t49)
-        t55 = 2 * t47
-        t56 = -1.8378770664093456 + (t28 + t55 * (t53 - 2 * t49 - t51))
-        t57 = t45 * (-1.8378770664093456 + t28) + t54 + t47 * t56
-        loss = np.where(rows1, t44 - 0.5 * t29 * t57 / t3, loss)
-        t58 = (
-            _series(t47**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t59 = (
-            _series(t48**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t60 = (
-            _series(t50**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t61 = 2 * t7 + np.exp(-t22) + 2 * t43 - t52 * t60 - 2 * np.exp(-(t21 + t20)) * t59
-        t62 = t46 * (t58 - t60 - 2 * t59) + (2 * t1 * (t8 + z[0] + t43) + t61)
-        t63 = -0.5 * t0 * (t47 * (1 + t55 * (t58 - t59 - 2 * t60)) + t62)
-        t14 = np.where(rows1, t63 / t3, t14)
-    rows2 = (t30 > 16) & rows0
+        t49 = np.exp(-z[0])
+        t50 = np.exp(-z[1])
+        t51 = 1 + t49
+        t52 = t1 / t51
+        t53 = (1 + np.exp(z[1] - z[0]) + t49) / t51
+        t54 = t50 * (2 + t49) + t1 * (_trigamma(t52) + _trigamma(t53))
+        t55 = np.expm1(-2 * z[0]) * (t26 + (special.psi(t52) - special.psi(t53)))
+        t19 = np.where(rows1, t1 * t49 * (t49 * t54 + (t50 + t55)) / (t51**2)**2, t19)
+    rows2 = z[0] > -48
     if rows2.any():
-        t64 = np.exp(-z[1])
-        t65 = -2 - t17
-        t66 = np.exp(z[0] - z[1]) * t3
+        t56 = (t3 + t1) / t3
+        t57 = special.psi(t56)
+        t28 = np.where(rows2, t30 * t24 / t27 - t32 * _trigamma(t56) / t27 - t2 * (t11 + (t57 - t22)) / t14, t28)
+        t58 = _digamma_step(t56, t4) + t1 * _trigamma_step(t56, t4)
+        t59 = 1 + t1
+        t60 = 2 * special.psi(t59) - t22 - t57 + t0 * _digamma_step(t21, t5)
+        t61 = 2 * _trigamma(t59) + t0 * _trigamma_step(t21, t5)
+        t33 = np.where(rows2, -(t10 + t1 * (t58 + t0 * (t60 + t1 * t61)) / t14), t33)
+    t62 = -z[1]
+    t63 = np.exp(t62)
+    rows3 = t63 < 1e-12
+    if rows3.any():
+        t64 = np.exp(-z[0])
+        t65 = 1 + t64
+        t66 = t9 * t1 / t65 + t7 * np.exp(z[1] - z[0]) / t65
         t67 = (
-            _series(t66**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
+            _series(t63**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t68 = (
-            _series(t66**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
+        t68 = t63 * t65
         t69 = (
-            _series(t64**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+            _series(t68**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t70 = (
-            _series(t64**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t70 = np.exp(z[0] - z[1]) * t65
+        t71 = (
+            _series(t70**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t72 = 2 * t71
+        t73 = 2 * z[1]
+        t74 = np.exp(-(z[0] + t73))
+        t75 = 2 * t69
+        t76 = np.log(t65)
+        t77 = 2 * z[0]
+        t78 = np.exp(z[0] - t73)
+        t79 = np.exp(-(t77 + t73))
+        t80 = t77 * t64 + np.exp(-t20) - 2 * t78 * t71 - 2 * t79 * t69
+        t81 = 2 * t74 * (t67 - t71 - t75) + (2 * t65 * t76 + t80)
+        t82 = 0.5 * t1 * (t63 * (1 + 2 * t63 * (t67 - t69 - t72)) + t81)
+        t16 = np.where(rows3, -(t66 + t82 / t65), t16)
+        t83 = (
+            _series(t63**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t71 = t69 + t70
-        t72 = t64 * t3
-        t73 = (
-            _series(t72**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t84 = t67 + t83
+        t85 = (
+            _series(t68**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t74 = (
-            _series(t72**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        t86 = (
+            _series(t70**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t75 = t65 * t68 + (t71 + z[0] * np.exp(t20 - z[0]) - t73 - t74)
-        t76 = -2 - t1
-        t77 = t1 * (t76 * t74 + (t76 * t73 + (t71 - t67 - t68)))
-        t78 = t7 * t0 / t3 + t8 * t29 / t3 + t0 * np.log(t3) + t64 * (t65 * t67 + t75 + t77) / t3
-        t39 = np.where(rows2, -t78, t39)
-    gradient[1] = t14
-    hessian[1, 1] = t39
+        t87 = t65 * t76 + (z[0] * t64 - t78 * (t86 + t71)) - t79 * (t85 + t69)
+        t88 = t74 * (t84 - 2 * t85 - t86 - t71 - t75) + (t87 + t63**2 * (t84 - 2 * t86 - t85 - t69 - t72))
+        t33 = np.where(rows3, -(t66 + t1 * t88 / t65), t33)
+    gradient[1] = t16
+    hessian[0, 0] = t19
+    hessian[1, 0] = t28
+    hessian[1, 1] = t33
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -390,95 +400,77 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     information = np.empty((2, 2, *z.shape[1:]))
-    t0 = np.exp(z[1])
+    t0 = np.exp(z[0])
     t1 = t0**2
-    t2 = -z[0]
-    t3 = np.exp(t2)
-    t4 = t1 * t3**2
-    t5 = 1 + t3
-    t6 = t0 / t5
+    t2 = np.exp(z[1])
+    t3 = t2**2
+    t4 = t1 * t3
+    t5 = 1 + t0
+    t6 = t2 / t5
     t7 = _trigamma(t6)
-    t8 = t0 * t3 / t5
+    t8 = t0 * t2 / t5
     t9 = _trigamma(t8)
     t10 = t5**2
     information[0, 0] = t4 * (t7 + t9) / t10**2
-    t12 = np.exp(z[0])
-    t11 = -t4 * (t9 - t12 * t7) / (t5 * t10)
-    t13 = t4 * t9 / t10 - t1 * _trigamma(t0) + t1 * t7 / t10
-    rows0 = t6 > 32
-    rows1 = (t8 > 2048) & rows0
-    if rows1.any():
-        t14 = np.exp(-z[1])
-        t15 = np.exp(z[0] - z[1])
+    t12 = t5 * t10
+    t11 = t4 * t9 / t12 - t0 * t3 * t7 / t12
+    t14 = _trigamma(t2)
+    t13 = t3 * (t7 + t1 * t9 - t14 * (1 + t0 * (2 + t0))) / t10
+    rows0 = (t8 > 512) & (t6 > 32)
+    if rows0.any():
+        t15 = np.exp(-(z[0] + z[1]))
         t16 = (
-            _series((t15 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
-            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+            _series((t5 * t15)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
+            43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
         )
         t17 = (
-            _series((t14 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
-            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+            _series((t5 * np.exp(-z[1]))**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
+            43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t18 = np.exp(-(z[0] + z[1])) + np.exp(-(2 * z[0] + z[1]))
-        t19 = 2 * (t14 + t15) * t16 - np.expm1(t2) - 2 * t17 * t18
-        t11 = np.where(rows1, -0.5 * t19 / t5, t11)
-    rows2 = (t8 > 48) & rows0
-    if rows2.any():
-        t20 = np.exp(-z[1])
-        t21 = (
-            _series(t20**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t11 = np.where(rows0, t15 * t16 - 0.5 * np.expm1(z[0]) / t5 - np.exp(z[0] - z[1]) * t17, t11)
+    t18 = np.abs(z[0])
+    rows1 = (z[1] > 8) & (t18 < 8)
+    if rows1.any():
+        t19 = np.exp(-z[1])
+        t20 = (
+            _series(t19**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t22 = np.exp(z[0] - z[1])
+        t21 = 1 + np.exp(-z[0])
+        t22 = np.exp(z[0] - z[1]) * t21
         t23 = (
-            _series((t22 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
-            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+            _series(t22**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t24 = (
-            _series((t20 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
-            798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        t24 = t19 * t21
+        t25 = (
+            _series(t24**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t25 = -1 - 2 * np.exp(-(z[0] + z[1])) * t24 - 2 * t22 * t23
-        t13 = np.where(rows2, -0.5 * (2 * t20 * (t21 - t23 - t24) + t25), t13)
-    t26 = z[0] - z[1]
-    rows3 = (t6 > 16384) & (t26 > -1e-100)
+        t13 = np.where(rows1, 0.5 - t19 * t20 + t22 * t23 + t24 * t25, t13)
+    rows2 = t18 > 8
+    if rows2.any():
+        t26 = _trigamma_step(t6, t8) + t0 * (2 * t14 + t0 * _trigamma_step(t8, t6))
+        t13 = np.where(rows2, -t3 * t26 / t10, t13)
+    rows3 = (z[1] > 16) & (t18 < 16)
     if rows3.any():
-        t27 = 2 * z[1]
-        t28 = np.exp(z[1] - z[0])
-        t29 = np.exp(t27 - 2 * z[0]) * _trigamma(t28 / t5) / t10
-        t30 = np.exp(-z[1])
+        t27 = np.exp(-z[1])
+        t28 = (
+            _series(t27**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t29 = 1 + np.exp(-z[0])
+        t30 = np.exp(z[0] - z[1]) * t29
         t31 = (
             _series(t30**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t32 = np.exp(z[0] - t27)
-        t33 = t30**2
-        t34 = (
-            _series((t30 * t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
-            798, -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t35 = 1 + t31 * (t32 + t33) - t34 * (t32 + 2 * t33 + np.exp(-(z[0] + t27)))
-        t13 = np.where(rows3, t29 - t28 * t35 / t5, t13)
-    t36 = 2 * z[1]
-    t37 = z[0] - t36
-    t38 = z[0] + t36
-    rows4 = (t37 < -32) & (np.abs(t38) < 24)
-    if rows4.any():
-        t39 = 2 * z[0]
-        t40 = 1 + t12
-        t41 = z[0] + z[1]
-        t42 = np.exp(t36 + t39) * _trigamma((t40 + np.exp(t41)) / t40)
-        t43 = np.exp(-z[1])
-        t44 = (
-            _series(t43**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t32 = t27 * t29
+        t33 = (
+            _series(t32**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t45 = np.exp(t26)
-        t46 = (
-            _series((t40 * t43)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 /
-            798, -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t47 = t12 - np.expm1(t41) - t44 * (t43 + t45) + t46 * (t43 + 2 * t45 + np.exp(t39 - z[1]))
-        t13 = np.where(rows4, t42 / t40**2 + t47 / t40, t13)
+        t13 = np.where(rows3, 0.5 - t27 * t28 + t30 * t31 + t32 * t33, t13)
     information[1, 0] = t11
     information[1, 1] = t13
     information[0, 1] = information[1, 0]
@@ -488,7 +480,8 @@ def row_information(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
-    mean = 1 / (1 + np.exp(-z[0]))
+    t0 = np.exp(z[0])
+    mean = t0 / (1 + t0)
     return mean
 
 
@@ -503,7 +496,8 @@ def row_variance(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter1 = 1 / (1 + np.exp(-z[0]))
+    t0 = np.exp(z[0])
+    parameter1 = t0 / (1 + t0)
     parameter2 = np.exp(z[1])
     return (parameter1, parameter2)
 
@@ -578,6 +572,34 @@ def _trigamma(x: Any) -> Any:
     return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
 
 
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
+
+
 def _require(holds: Mask, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -622,8 +644,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -644,7 +666,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -711,6 +735,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["(eta1 + 1)/(eta1 + eta2 + 2)", "eta1 + eta2 + 2"],
         },
         "param_sets": ["(0, 1)", "(0, oo)"],
+        "support": "(0, 1)",
     },
     "link": {"mu": "logit", "phi": "log"},
     "predictors": ["z1", "z2"],
@@ -750,31 +775,17 @@ ACCURACY: dict[str, Any] = {
         "a": 1e-12,
     },
     "failures": {
-        "hessian[1, 0]": [
-            "z2 < -9.8 and -24 < z1 < 5.7e-13 and 0.49 < y < 0.55",
-            "z2 < -9.8 and 1e-07 < z1 < 16 and 0.49 < y < 0.55",
-        ],
-        "hessian[1, 1]": [
-            "10 < z2 < 12 and -5.7e-10 < z1 < -1e-12 and 0.49 < y < 0.55",
-            "7.5 < z2 < 7.7 and 1e-09 < z1 < 6.4e-08 and 0.49 < y < 0.55",
-        ],
-        "mean[0]": ["eta2 < -0.99 and 2.7 < eta1 < 31 and 0.00097 < y < 1"],
-        "mean[1]": ["eta2 > 2.7 and -1 < eta1 < -0.99 and 0.00097 < y < 0.91"],
-        "variance[0, 0]": ["-1 < eta2 < -0.99 and 5.6 < eta1 < 6 and 0.49 < y < 0.56"],
-        "variance[1, 1]": ["3.9 < eta2 < 5.8 and -1 < eta1 < -0.99 and 0.43 < y < 0.91"],
+        "loss": ["z2 > 11 and 1.1e-07 < z1 < 0.00011", "z2 > 23"],
+        "gradient[1]": ["z2 > 7.6 and 0.45 < y < 0.55"],
+        "hessian[1, 0]": ["z2 < -7.6 and 0.45 < y < 0.55"],
+        "hessian[1, 1]": ["z2 > 3.8 and 0.45 < y < 0.55"],
+        "whole loss": ["z2 > 11 and 1.1e-07 < z1 < 0.00011", "z2 > 23"],
     },
     "holes": {
-        "hessian[1, 0]": [
-            {"y": [0.49, 0.55], "z1": [-24.0, 5.7e-13], "z2": [-np.inf, -9.8]},
-            {"y": [0.49, 0.55], "z1": [1e-07, 16.0], "z2": [-np.inf, -9.8]},
-        ],
-        "hessian[1, 1]": [
-            {"y": [0.49, 0.55], "z1": [-5.7e-10, -1e-12], "z2": [10.0, 12.0]},
-            {"y": [0.49, 0.55], "z1": [1e-09, 6.4e-08], "z2": [7.5, 7.7]},
-        ],
-        "mean[0]": [{"y": [0.00097, 1.0], "eta1": [2.7, 31.0], "eta2": [-np.inf, -0.99]}],
-        "mean[1]": [{"y": [0.00097, 0.91], "eta1": [-1.0, -0.99], "eta2": [2.7, np.inf]}],
-        "variance[0, 0]": [{"y": [0.49, 0.56], "eta1": [5.6, 6.0], "eta2": [-1.0, -0.99]}],
-        "variance[1, 1]": [{"y": [0.43, 0.91], "eta1": [-1.0, -0.99], "eta2": [3.9, 5.8]}],
+        "loss": [{"z1": [1.1e-07, 0.00011], "z2": [11.0, np.inf]}, {"z2": [23.0, np.inf]}],
+        "gradient[1]": [{"y": [0.45, 0.55], "z2": [7.6, np.inf]}],
+        "hessian[1, 0]": [{"y": [0.45, 0.55], "z2": [-np.inf, -7.6]}],
+        "hessian[1, 1]": [{"y": [0.45, 0.55], "z2": [3.8, np.inf]}],
+        "whole loss": [{"z1": [1.1e-07, 0.00011], "z2": [11.0, np.inf]}, {"z2": [23.0, np.inf]}],
     },
 }

@@ -29,6 +29,7 @@ The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -125,21 +126,19 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = special.gammaln(1 + y)
-    t1 = special.gammaln(1 + n)
-    t2 = special.gammaln(-(-1 - n + y))
-    t3 = t0 - t1 + t2
-    t4 = n - y
-    t5 = np.exp(z[0])
-    t6 = np.log(-np.expm1(-t5))
-    loss = t3 + (t4 * t5 - y * t6)
+    t0 = special.gammaln(1 + y) - special.gammaln(1 + n)
+    t1 = t0 + special.gammaln(-(-1 - n + y))
+    t2 = n - y
+    t3 = np.exp(z[0])
+    t4 = y * np.log(-np.expm1(-t3))
+    loss = t1 + (t2 * t3 - t4)
     rows0 = z[0] < -32
     if rows0.any():
-        t7 = n * t5 - y * (z[0] + np.log(_exp_tail(t5, 1)))
-        loss = np.where(rows0, t3 + t7, loss)
+        t5 = n * t3 - y * (z[0] + np.log(_exp_tail(t3, 1)))
+        loss = np.where(rows0, t1 + t5, loss)
     rows1 = z[0] > 32
     if rows1.any():
-        loss = np.where(rows1, t0 + t2 + _times(t4, t5 + t6) - (t1 + n * t6), loss)
+        loss = np.where(rows1, _times(t2, t3) + (t1 - t4), loss)
     return loss
 
 
@@ -197,7 +196,7 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     if rows2.any():
         t9 = y * np.exp(2 * z[0] - t1) * (np.exp(-(z[0] + t1)) - np.expm1(-z[0]))
         hessian = np.where(rows2, _times(t0, t1) + t9 / t3**2, hessian)
-    rows3 = t1 < 1e-05
+    rows3 = z[0] < -6
     if rows3.any():
         t10 = y * _exp_tail(t1, 2) * np.exp(z[0] + t1) / _exp_tail(t1, 1)**2
         hessian = np.where(rows3, n * t1 - t10, hessian)
@@ -243,8 +242,9 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, n=n)[0] - _lowest_loss(y, n=n)), 0.0)
+    lowest = _lowest_loss(y, n=n)
+    gap = row_first_order(z, y, n=n)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, n=n)
 
 
 @np.errstate(all="ignore")
@@ -309,10 +309,12 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    target = _average(y, weights)
+    low, high = -np.inf, np.inf
     n = _average(n, weights)
+    target = _average(y, weights)
+    target = _inside(target, 0, n)
     z = np.log(-np.log(1 - target / n))
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
@@ -420,8 +422,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -467,6 +479,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{0, ..., n}",
     },
     "link": {"p": "cloglog"},
     "predictors": ["z"],
@@ -480,7 +493,7 @@ ACCURACY: dict[str, Any] = {
     "errors": {
         "loss": 1e-12,
         "gradient": 1e-12,
-        "hessian": 1e-11,
+        "hessian": 1e-12,
         "whole loss": 1e-11,
         "information": 1e-12,
         "lowest loss": 1e-12,

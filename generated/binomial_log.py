@@ -19,7 +19,7 @@ In the linear predictors
     loss, less its terms that are free of z = -y*z - (n - y)*log(1 - exp(z))
     d loss / d z = -y + (n - y)*exp(z)/(1 - exp(z))
 
-Accuracy against mpmath: the worst error measured is at most 1e-10, over
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
     eta in [-10000, 10000]
     n in [1, 1001]
     y in [0, 1001]
@@ -28,6 +28,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -125,9 +126,8 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     n = _floats(n)
     y = np.asarray(y, dtype=float)
     t0 = 1 + n
-    t1 = np.log(-np.expm1(z[0]))
-    t2 = special.gammaln(1 + y) + special.gammaln(t0 - y) + y * (t1 - z[0])
-    loss = t2 - (special.gammaln(t0) + n * t1)
+    t1 = special.gammaln(1 + y) - special.gammaln(t0) + special.gammaln(t0 - y)
+    loss = t1 + (y - n) * np.log(-np.expm1(z[0])) - y * z[0]
     return loss
 
 
@@ -176,8 +176,9 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, n=n)[0] - _lowest_loss(y, n=n)), 0.0)
+    lowest = _lowest_loss(y, n=n)
+    gap = row_first_order(z, y, n=n)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, n=n)
 
 
 @np.errstate(all="ignore")
@@ -242,10 +243,12 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    target = _average(y, weights)
+    low, high = -np.inf, 0
     n = _average(n, weights)
+    target = _average(y, weights)
+    target = _inside(target, 0, n)
     z = np.log(target / n)
-    return np.array([_inside(z, -np.inf, 0)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
@@ -327,8 +330,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -374,6 +387,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{0, ..., n}",
     },
     "link": {"p": "log"},
     "predictors": ["z"],
@@ -388,7 +402,7 @@ ACCURACY: dict[str, Any] = {
         "loss": 1e-12,
         "gradient": 1e-12,
         "hessian": 1e-12,
-        "whole loss": 1e-10,
+        "whole loss": 1e-11,
         "information": 1e-12,
         "lowest loss": 1e-12,
         "information slope": 1e-12,

@@ -27,6 +27,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -132,7 +133,7 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     loss = t1 + (n * np.log1p(np.exp(z[0])) - y * z[0])
     rows0 = z[0] > 32
     if rows0.any():
-        loss = np.where(rows0, n * np.log1p(np.exp(-z[0])) + (t1 + (n - y) * z[0]), loss)
+        loss = np.where(rows0, (n - y) * z[0] + (t1 + n * np.log1p(np.exp(-z[0]))), loss)
     return loss
 
 
@@ -202,8 +203,9 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, n=n)[0] - _lowest_loss(y, n=n)), 0.0)
+    lowest = _lowest_loss(y, n=n)
+    gap = row_first_order(z, y, n=n)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, n=n)
 
 
 @np.errstate(all="ignore")
@@ -280,10 +282,12 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    target = _average(y, weights)
+    low, high = -np.inf, np.inf
     n = _average(n, weights)
+    target = _average(y, weights)
+    target = _inside(target, 0, n)
     z = np.log(target) - np.log(n - target)
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
@@ -367,8 +371,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -414,6 +428,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{0, ..., n}",
     },
     "link": "canonical",
     "predictors": ["z"],

@@ -29,6 +29,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -136,17 +137,17 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     loss = 0.6931471805599453 * n - t1 + t2 + t3 + t7
     rows0 = z[0] > 24
     if rows0.any():
-        t8 = z[0]**2
-        t9 = special.erfcx(t5)
-        t10 = np.log1p(-0.5 * np.exp(-0.5 * t8) * t9)
-        t11 = 1.3862943611198906 + t8 - 2 * np.log(t9) + 2 * t10
-        loss = np.where(rows0, t2 + t3 + 0.5 * (n - y) * t11 - (t1 + n * t10), loss)
+        t8 = n - y
+        t9 = z[0]**2
+        t10 = special.erfcx(t5)
+        t11 = t4 * np.log(t10) - y * np.log1p(-0.5 * np.exp(-0.5 * t9) * t10)
+        loss = np.where(rows0, 0.5 * t8 * t9 + (0.6931471805599453 * t8 + (t2 - t1 + t3) + t11), loss)
     rows1 = z[0] < -24
     if rows1.any():
         t12 = z[0]**2
         t13 = special.erfcx(t6)
         t14 = t4 * np.log1p(-0.5 * np.exp(-0.5 * t12) * t13) - y * np.log(t13)
-        loss = np.where(rows1, 0.5 * y * (1.3862943611198906 + t12) + (t2 - t1 + t3 + t14), loss)
+        loss = np.where(rows1, 0.5 * y * t12 + (t2 - t1 + 0.6931471805599453 * y + t3 + t14), loss)
     return loss
 
 
@@ -155,28 +156,32 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = -0.7071067811865476 * z[0]
-    t1 = special.erfc(t0)
-    t2 = n - y
-    t3 = 0.7071067811865476 * z[0]
-    t4 = special.erfc(t3)
-    loss = y * (0.6931471805599453 - np.log(t1)) - t2 * np.log(t4)
-    t5 = z[0]**2
-    t6 = np.exp(-0.5 * t5)
-    t7 = t2 * t6
-    t8 = y * t6
-    gradient = 0.7978845608028654 * (t7 / t4 - t8 / t1)
+    t0 = n - y
+    t1 = 0.7071067811865476 * z[0]
+    t2 = special.erfc(t1)
+    t3 = np.log1p(-0.5 * t2)
+    loss = t0 * (t3 - np.log(t2)) - n * t3
+    t4 = z[0]**2
+    t5 = np.exp(-0.5 * t4)
+    t6 = t0 * t5
+    t7 = y * t5
+    t8 = -0.7071067811865476 * z[0]
+    gradient = 0.7978845608028654 * (t6 / t2 - t7 / special.erfc(t8))
     rows0 = z[0] > 24
     if rows0.any():
-        t9 = special.erfcx(t3)
-        loss = np.where(rows0, 0.5 * t2 * t5 - (t2 * np.log(t9) + y * np.log1p(-0.5 * t6 * t9)), loss)
-        gradient = np.where(rows0, 0.7978845608028654 * (t2 / t9 - t8 / (2 - t6 * t9)), gradient)
-    rows1 = z[0] < -24
+        t9 = special.erfcx(t1)
+        loss = np.where(rows0, 0.5 * t0 * t4 - (t0 * np.log(t9) + y * np.log1p(-0.5 * t5 * t9)), loss)
+        gradient = np.where(rows0, 0.7978845608028654 * (t0 / t9 - t7 / (2 - t5 * t9)), gradient)
+    rows1 = z[0] < -2
     if rows1.any():
-        t10 = special.erfcx(t0)
-        t11 = t2 * np.log1p(-0.5 * t6 * t10) + (0.6931471805599453 * n + y * np.log(t10))
-        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t5) - t11, loss)
-        gradient = np.where(rows1, 0.7978845608028654 * (t7 / (2 - t6 * t10) - y / t10), gradient)
+        t10 = special.erfcx(t8)
+        t11 = 0.5 * y * (-1.3862943611198906 - t4 + 2 * np.log(t10))
+        t12 = t0 * (0.6931471805599453 + np.log1p(-0.5 * t5 * t10))
+        loss = np.where(rows1, -(t11 + t12), loss)
+    rows2 = z[0] < -24
+    if rows2.any():
+        t13 = special.erfcx(t8)
+        gradient = np.where(rows2, 0.7978845608028654 * (t6 / (2 - t5 * t13) - y / t13), gradient)
     return loss, gradient[None]
 
 
@@ -185,58 +190,63 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     """As `row_first_order`, with the Hessian in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = -0.7071067811865476 * z[0]
-    t1 = special.erfc(t0)
-    t2 = n - y
-    t3 = 0.7071067811865476 * z[0]
-    t4 = special.erfc(t3)
-    loss = y * (0.6931471805599453 - np.log(t1)) - t2 * np.log(t4)
-    t5 = z[0]**2
-    t6 = np.exp(-0.5 * t5)
-    t7 = t2 * t6
-    t8 = y * t6
-    gradient = 0.7978845608028654 * (t7 / t4 - t8 / t1)
-    t9 = 2 * t6
-    t10 = 2.5066282746310007 * z[0]
-    t11 = t7 * (t9 - t10 * t4) / t4**2 + t8 * (t9 + t10 * t1) / t1**2
-    hessian = 0.3183098861837907 * t11
+    t0 = n - y
+    t1 = 0.7071067811865476 * z[0]
+    t2 = special.erfc(t1)
+    t3 = np.log1p(-0.5 * t2)
+    loss = t0 * (t3 - np.log(t2)) - n * t3
+    t4 = z[0]**2
+    t5 = np.exp(-0.5 * t4)
+    t6 = t0 * t5
+    t7 = y * t5
+    t8 = -0.7071067811865476 * z[0]
+    t9 = special.erfc(t8)
+    gradient = 0.7978845608028654 * (t6 / t2 - t7 / t9)
+    t10 = 2 * t5
+    t11 = 2.5066282746310007 * z[0]
+    t12 = t6 * (t10 - t11 * t2) / t2**2 + t7 * (t10 + t11 * t9) / t9**2
+    hessian = 0.3183098861837907 * t12
     rows0 = z[0] > 24
     if rows0.any():
-        t12 = special.erfcx(t3)
-        loss = np.where(rows0, 0.5 * t2 * t5 - (t2 * np.log(t12) + y * np.log1p(-0.5 * t6 * t12)), loss)
-        gradient = np.where(rows0, 0.7978845608028654 * (t2 / t12 - t8 / (2 - t6 * t12)), gradient)
-    rows1 = z[0] < -24
+        t13 = special.erfcx(t1)
+        loss = np.where(rows0, 0.5 * t0 * t4 - (t0 * np.log(t13) + y * np.log1p(-0.5 * t5 * t13)), loss)
+        gradient = np.where(rows0, 0.7978845608028654 * (t0 / t13 - t7 / (2 - t5 * t13)), gradient)
+    rows1 = z[0] < -2
     if rows1.any():
-        t13 = special.erfcx(t0)
-        t14 = t2 * np.log1p(-0.5 * t6 * t13) + (0.6931471805599453 * n + y * np.log(t13))
-        loss = np.where(rows1, 0.5 * y * (2.772588722239781 + t5) - t14, loss)
-        gradient = np.where(rows1, 0.7978845608028654 * (t7 / (2 - t6 * t13) - y / t13), gradient)
-    rows2 = z[0] > 12
+        t14 = special.erfcx(t8)
+        t15 = 0.5 * y * (-1.3862943611198906 - t4 + 2 * np.log(t14))
+        t16 = t0 * (0.6931471805599453 + np.log1p(-0.5 * t5 * t14))
+        loss = np.where(rows1, -(t15 + t16), loss)
+    rows2 = z[0] < -24
     if rows2.any():
-        t15 = special.erfcx(t3)
-        t16 = 0.3183098861837907 * n * t6 * (5.013256549262001 * z[0] - t6 * (t10 * t15 - 2))
-        t17 = (2 - t6 * t15)**2
-        t18 = (
-            _series((1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
-            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
-        )
-        t19 = t5**2
-        t20 = 2.5066282746310007 * t6 * (4 * t18**2 - t19) - 12.566370614359172 * (z[0] * t5) * t18
-        t21 = 0.4052847345693511 * t2 * t20 / (z[0] * t19 * t15**2 * t17)
-        hessian = np.where(rows2, t16 / t17 + t21, hessian)
-    rows3 = z[0] < -12
+        t17 = special.erfcx(t8)
+        gradient = np.where(rows2, 0.7978845608028654 * (t6 / (2 - t5 * t17) - y / t17), gradient)
+    rows3 = z[0] > 12
     if rows3.any():
-        t22 = special.erfcx(t0)
-        t23 = 0.3183098861837907 * n * t6 * (t6 * (2 + t10 * t22) - 5.013256549262001 * z[0])
-        t24 = (2 - t6 * t22)**2
-        t25 = (
-            _series((-1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
-            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219)
+        t18 = special.erfcx(t1)
+        t19 = 0.3183098861837907 * n * t5 * (5.013256549262001 * z[0] - t5 * (t11 * t18 - 2))
+        t20 = (2 - t5 * t18)**2
+        t21 = (
+            _series((1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219, 77205601.37329102)
         )
-        t26 = 3.141592653589793 * (z[0] * t5) + 2.5066282746310007 * t6 * t25
-        t27 = t5**2
-        t28 = 0.4052847345693511 * y * (4 * t25 * t26 - 2.5066282746310007 * t27 * t6)
-        hessian = np.where(rows3, t23 / t24 - t28 / (z[0] * t27 * t22**2 * t24), hessian)
+        t22 = 2.5066282746310007 * t5 * t21 - 3.141592653589793 * (z[0] * t4)
+        t23 = t4**2
+        t24 = 0.4052847345693511 * t0 * (4 * t21 * t22 - 2.5066282746310007 * t23 * t5)
+        hessian = np.where(rows3, t19 / t20 + t24 / (z[0] * t23 * t18**2 * t20), hessian)
+    rows4 = z[0] < -12
+    if rows4.any():
+        t25 = special.erfcx(t8)
+        t26 = 0.3183098861837907 * n * t5 * (t5 * (2 + t11 * t25) - 5.013256549262001 * z[0])
+        t27 = (2 - t5 * t25)**2
+        t28 = (
+            _series((-1.4142135623730951 / z[0])**2, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875, -135135 / 128,
+            7918.06640625, -67303.564453125, 639383.8623046875, -6713530.554199219, 77205601.37329102)
+        )
+        t29 = 3.141592653589793 * (z[0] * t4) + 2.5066282746310007 * t5 * t28
+        t30 = t4**2
+        t31 = 0.4052847345693511 * y * (4 * t28 * t29 - 2.5066282746310007 * t30 * t5)
+        hessian = np.where(rows4, t26 / t27 - t31 / (z[0] * t30 * t25**2 * t27), hessian)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -249,7 +259,7 @@ def row_information(z: Array, *, n: Constant) -> Array:
     t2 = -0.7071067811865476 * z[0]
     t3 = 0.7071067811865476 * z[0]
     information = t0 * t1**2 / (special.erfc(t2) * special.erfc(t3))
-    rows0 = np.abs(z[0]) > 24
+    rows0 = z[0] > 12
     if rows0.any():
         t4 = special.erfcx(t3)
         information = np.where(rows0, t0 * t1 / (t4 * (2 - t1 * t4)), information)
@@ -273,7 +283,7 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
     t6 = special.erfc(t5)
     t7 = -0.4052847345693511 * n * t0**2 * (t2 * (t3 + t4 * t6) - t3)
     slope = t7 / (t6**2 * t2**2)
-    rows0 = np.abs(z[0]) > 24
+    rows0 = z[0] > 12
     if rows0.any():
         t8 = special.erfcx(t1)
         t9 = t0 * (t4 * t8 - 2.5066282746310007) - 6.283185307179586 * z[0]
@@ -291,8 +301,9 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, n=n)[0] - _lowest_loss(y, n=n)), 0.0)
+    lowest = _lowest_loss(y, n=n)
+    gap = row_first_order(z, y, n=n)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, n=n)
 
 
 @np.errstate(all="ignore")
@@ -357,10 +368,12 @@ def start(y: Array, weights: Array | None, *, n: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    target = _average(y, weights)
+    low, high = -np.inf, np.inf
     n = _average(n, weights)
+    target = _average(y, weights)
+    target = _inside(target, 0, n)
     z = -1.4142135623730951 * special.erfcinv(2 * target / n)
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array, *, n: Constant) -> tuple[Array, Mask]:
@@ -454,8 +467,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -501,6 +524,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)/(exp(eta) + 1)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{0, ..., n}",
     },
     "link": {"p": "probit"},
     "predictors": ["z"],
@@ -512,7 +536,7 @@ RECORD: dict[str, Any] = {
 ACCURACY: dict[str, Any] = {
     "limits": {"eta": [-10000.0, 10000.0], "n": [1.0, 1001.0], "y": [0.0, 1001.0], "z": [-10000.0, 10000.0]},
     "errors": {
-        "loss": 1e-11,
+        "loss": 1e-12,
         "gradient": 1e-12,
         "hessian": 1e-11,
         "whole loss": 1e-11,

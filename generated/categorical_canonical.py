@@ -16,7 +16,7 @@ As an exponential family, p(y) = b(y) exp(eta T(y) - a(eta))
 In the linear predictors
     own = -y*z
     term = exp(z)
-    outer = log((total))
+    outer = log(total)
 
 Less log b, the loss is outer + sum(own), where total = sum(term) and both sums run over the classes. The first
 class has z = 0 and no coefficients. The accuracy of these parts is measured one by one.
@@ -111,7 +111,6 @@ def variance(eta: Any) -> Array:
     bend = -1 / total**2
     rise = term
     scaled = bend * rise
-    # Each row of the whole matrix sums to 0.
     diagonal = -scaled * _others(rise)
     return _with_diagonal(scaled[:, None] * rise, diagonal)
 
@@ -148,7 +147,6 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     gradient = term * slope - y
     rise = term
     scaled = bend * rise
-    # Each row of the whole matrix sums to 0.
     diagonal = -scaled * _others(rise)
     return (
         outer - np.einsum("j...,j...->...", y, x), gradient[1:], _with_diagonal(scaled[1:, None] * rise[1:],
@@ -165,7 +163,6 @@ def row_information(z: Array) -> Array:
     bend = -1 / total**2
     rise = term
     scaled = bend * rise
-    # Each row of the whole matrix sums to 0.
     diagonal = -scaled * _others(rise)
     return _with_diagonal(scaled[1:, None] * rise[1:], diagonal[1:])
 
@@ -382,6 +379,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta[k])/Sum(exp(eta[k]), (k, 1, K))"],
         },
         "param_sets": ["simplex(K)"],
+        "support": "one_hot(K)",
     },
     "link": "canonical",
     "predictors": ["z"],
@@ -393,23 +391,17 @@ RECORD: dict[str, Any] = {
 ACCURACY: dict[str, Any] = {
     "limits": {"eta": [-10000.0, 0.0], "total": [1.000000001, 10001.0], "y": [0.0, 1.0], "z": [-10000.0, 0.0]},
     "errors": {
-        "loss term": 1e-12,
-        "loss term'": 1e-12,
-        "loss term''": 1e-12,
         "loss own": 1e-12,
         "loss own'": 1e-12,
-        "loss own''": 1e-12,
-        "information own": 1e-12,
-        "information term": 1e-12,
+        "loss term": 1e-12,
+        "loss term'": 1e-12,
         "outer": 1e-12,
         "outer'": 1e-12,
         "outer''": 1e-12,
-        "a term": 1e-12,
-        "a term'": 1e-12,
-        "a term''": 1e-12,
         "a own": 1e-12,
         "a own'": 1e-12,
-        "a own''": 1e-12,
+        "a term": 1e-12,
+        "a term'": 1e-12,
     },
     "failures": {},
     "holes": {},

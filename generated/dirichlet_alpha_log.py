@@ -16,13 +16,14 @@ As an exponential family, p(y) = b(y) exp(eta T(y) - a(eta))
 In the linear predictors
     own = -(exp(z) - 1)*log(y) + loggamma(exp(z))
     term = exp(z)
-    outer = -loggamma((total))
+    outer = -loggamma(total)
 
 Less log b, the loss is outer + sum(own), where total = sum(term) and both sums run over the classes. The
 accuracy of these parts is measured one by one.
 
-Accuracy against mpmath: the worst error measured is at most 1e-12, over
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
     eta in [-1, 10000]
+    others in [0.01, 1000]
     total in [1.1e-12, 10000]
     y in [0.001, 0.999]
     z in [-10000, 10000]
@@ -112,10 +113,14 @@ def variance(eta: Any) -> Array:
     total = term.sum(axis=0)
     bend = -_trigamma(total)
     rise = 1
-    rise = rise + np.zeros_like(x)
+    rise = np.full(x.shape, rise)
     scaled = bend * rise
-    diagonal = _trigamma(1 + x)
-    diagonal = diagonal + scaled * rise
+    others = _others(term)
+    t0 = 1 + x
+    diagonal = _trigamma(t0) - _trigamma(1 + others + x)
+    rows0 = x > 32
+    if rows0.any():
+        diagonal = np.where(rows0, -_trigamma_step(t0, others), diagonal)
     return _with_diagonal(scaled[:, None] * rise, diagonal)
 
 
@@ -165,11 +170,12 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     gradient = term * slope + (t0 * (special.psi(1 + t0) - np.log(y)) - 1)
     rise = term
     scaled = bend * rise
+    others = _others(term)
     t0 = np.exp(x)
-    t1 = 1 + t0
-    t2 = t0 * (special.psi(t1) - np.log(y) + t0 * _trigamma(t1))
-    diagonal = term * slope + t2
-    diagonal = diagonal + scaled * rise
+    t1 = others + t0
+    t2 = 1 + t0
+    t3 = t0 * (_trigamma(t1) - _trigamma(t2)) + (np.log(y) + special.psi(t1) - special.psi(t2))
+    diagonal = -t0 * t3
     return outer + own.sum(axis=0), gradient, _with_diagonal(scaled[:, None] * rise, diagonal)
 
 
@@ -182,17 +188,26 @@ def row_information(z: Array) -> Array:
     bend = -_trigamma(total)
     rise = term
     scaled = bend * rise
+    others = _others(term)
     t0 = np.exp(x)
-    diagonal = 1 + t0**2 * _trigamma(1 + t0)
-    rows0 = x > 32
+    t1 = t0**2 * (_trigamma(others + t0) - _trigamma(1 + t0))
+    diagonal = 1 - t1
+    rows0 = x > 3
     if rows0.any():
-        t1 = np.exp(-x)
-        t2 = (
-            _series(t1**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t2 = np.exp(-x)
+        t3 = (
+            _series(t2**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        diagonal = np.where(rows0, 0.5 * t0 * (2 + t1 * (1 + 2 * t1 * t2)), diagonal)
-    diagonal = diagonal + scaled * rise
+        t4 = others * t2
+        t5 = 1 + t4
+        t6 = t5**2
+        t7 = 0.5 * others * (2 + t2 * (2 + 2 * others + t4)) / t6
+        t8 = (
+            _series((t2 / t5)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
+            43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        diagonal = np.where(rows0, t2 * t3 + t7 - t2 * t8 / (t5 * t6), diagonal)
     return _with_diagonal(scaled[:, None] * rise, diagonal)
 
 
@@ -251,7 +266,7 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 @np.errstate(all="ignore")
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
-    return np.full(len(y), _inside(0.0, np.max(-np.inf), np.min(np.inf)), dtype=float)
+    return np.full(len(y), _inside(0.0, -np.inf, np.inf), dtype=float)
 
 
 @np.errstate(all="ignore")
@@ -278,6 +293,26 @@ def _trigamma(x: Any) -> Any:
     for k in range(9, -1, -1):
         total += (1 / (x + k)) ** 2
     return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -324,8 +359,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _others(values: Array) -> Array:
@@ -392,6 +427,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["eta[k] + 1"],
         },
         "param_sets": ["(0, oo)"],
+        "support": "simplex(K)",
     },
     "link": {"alpha": "log"},
     "predictors": ["z"],
@@ -403,28 +439,26 @@ RECORD: dict[str, Any] = {
 ACCURACY: dict[str, Any] = {
     "limits": {
         "eta": [-0.999999999, 10000.0],
+        "others": [0.01, 1000.0],
         "total": [1.1e-12, 10000.0],
         "y": [0.001, 0.999],
         "z": [-10000.0, 10000.0],
     },
     "errors": {
-        "loss term": 1e-12,
-        "loss term'": 1e-12,
-        "loss term''": 1e-12,
         "loss own": 1e-12,
         "loss own'": 1e-12,
-        "loss own''": 1e-12,
-        "information own": 1e-12,
-        "information term": 1e-12,
+        "loss term": 1e-12,
+        "loss term'": 1e-12,
+        "hessian": 1e-11,
+        "information": 1e-11,
         "outer": 1e-12,
         "outer'": 1e-12,
         "outer''": 1e-12,
-        "a term": 1e-12,
-        "a term'": 1e-12,
-        "a term''": 1e-12,
         "a own": 1e-12,
         "a own'": 1e-12,
-        "a own''": 1e-12,
+        "a term": 1e-12,
+        "a term'": 1e-12,
+        "variance": 1e-11,
     },
     "failures": {},
     "holes": {},

@@ -16,13 +16,14 @@ As an exponential family, p(y) = b(y) exp(eta T(y) - a(eta))
 In the linear predictors
     own = -z*log(y) + loggamma(z + 1)
     term = z + 1
-    outer = -loggamma((total))
+    outer = -loggamma(total)
 
 Less log b, the loss is outer + sum(own), where total = sum(term) and both sums run over the classes. The
 accuracy of these parts is measured one by one.
 
-Accuracy against mpmath: the worst error measured is at most 1e-12, over
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
     eta in [-1, 10000]
+    others in [0.01, 1000]
     total in [1.1e-12, 10000]
     y in [0.001, 0.999]
     z in [-1, 10000]
@@ -112,10 +113,14 @@ def variance(eta: Any) -> Array:
     total = term.sum(axis=0)
     bend = -_trigamma(total)
     rise = 1
-    rise = rise + np.zeros_like(x)
+    rise = np.full(x.shape, rise)
     scaled = bend * rise
-    diagonal = _trigamma(1 + x)
-    diagonal = diagonal + scaled * rise
+    others = _others(term)
+    t0 = 1 + x
+    diagonal = _trigamma(t0) - _trigamma(1 + others + x)
+    rows0 = x > 32
+    if rows0.any():
+        diagonal = np.where(rows0, -_trigamma_step(t0, others), diagonal)
     return _with_diagonal(scaled[:, None] * rise, diagonal)
 
 
@@ -152,10 +157,14 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     own = special.gammaln(1 + x) - np.log(y) * x
     gradient = slope + (special.psi(1 + x) - np.log(y))
     rise = 1
-    rise = rise + np.zeros_like(x)
+    rise = np.full(x.shape, rise)
     scaled = bend * rise
-    diagonal = _trigamma(1 + x)
-    diagonal = diagonal + scaled * rise
+    others = _others(term)
+    t0 = 1 + x
+    diagonal = _trigamma(t0) - _trigamma(1 + others + x)
+    rows0 = x > 32
+    if rows0.any():
+        diagonal = np.where(rows0, -_trigamma_step(t0, others), diagonal)
     return outer + own.sum(axis=0), gradient, _with_diagonal(scaled[:, None] * rise, diagonal)
 
 
@@ -167,10 +176,14 @@ def row_information(z: Array) -> Array:
     total = term.sum(axis=0)
     bend = -_trigamma(total)
     rise = 1
-    rise = rise + np.zeros_like(x)
+    rise = np.full(x.shape, rise)
     scaled = bend * rise
-    diagonal = _trigamma(1 + x)
-    diagonal = diagonal + scaled * rise
+    others = _others(term)
+    t0 = 1 + x
+    diagonal = _trigamma(t0) - _trigamma(1 + others + x)
+    rows0 = x > 32
+    if rows0.any():
+        diagonal = np.where(rows0, -_trigamma_step(t0, others), diagonal)
     return _with_diagonal(scaled[:, None] * rise, diagonal)
 
 
@@ -229,7 +242,7 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 @np.errstate(all="ignore")
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
-    return np.full(len(y), _inside(0.0, np.max(-1), np.min(np.inf)), dtype=float)
+    return np.full(len(y), _inside(0.0, -1, np.inf), dtype=float)
 
 
 @np.errstate(all="ignore")
@@ -256,6 +269,26 @@ def _trigamma(x: Any) -> Any:
     for k in range(9, -1, -1):
         total += (1 / (x + k)) ** 2
     return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -302,8 +335,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _others(values: Array) -> Array:
@@ -370,6 +403,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["eta[k] + 1"],
         },
         "param_sets": ["(0, oo)"],
+        "support": "simplex(K)",
     },
     "link": "canonical",
     "predictors": ["z"],
@@ -381,28 +415,26 @@ RECORD: dict[str, Any] = {
 ACCURACY: dict[str, Any] = {
     "limits": {
         "eta": [-0.999999999, 10000.0],
+        "others": [0.01, 1000.0],
         "total": [1.1e-12, 10000.0],
         "y": [0.001, 0.999],
         "z": [-0.999999999, 10000.0],
     },
     "errors": {
-        "loss term": 1e-12,
-        "loss term'": 1e-12,
-        "loss term''": 1e-12,
         "loss own": 1e-12,
         "loss own'": 1e-12,
-        "loss own''": 1e-12,
-        "information own": 1e-12,
-        "information term": 1e-12,
+        "loss term": 1e-12,
+        "loss term'": 1e-12,
+        "hessian": 1e-11,
+        "information": 1e-11,
         "outer": 1e-12,
         "outer'": 1e-12,
         "outer''": 1e-12,
-        "a term": 1e-12,
-        "a term'": 1e-12,
-        "a term''": 1e-12,
         "a own": 1e-12,
         "a own'": 1e-12,
-        "a own''": 1e-12,
+        "a term": 1e-12,
+        "a term'": 1e-12,
+        "variance": 1e-11,
     },
     "failures": {},
     "holes": {},

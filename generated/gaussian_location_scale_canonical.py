@@ -87,8 +87,8 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
-    t0 = 2 * eta[1] * (0.6931471805599453 + np.log(-eta[1]))
-    value = -0.25 * (eta[0]**2 + t0) / eta[1]
+    t0 = 0.25 * eta[0]**2 / eta[1] + 0.5 * (0.6931471805599453 + np.log(-eta[1]))
+    value = -t0
     return value
 
 
@@ -286,8 +286,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -308,7 +308,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -374,6 +376,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["-eta1/(2*eta2)", "sqrt(2)/(2*sqrt(-eta2))"],
         },
         "param_sets": ["(-oo, oo)", "(0, oo)"],
+        "support": "(-oo, oo)",
     },
     "link": "canonical",
     "predictors": ["z1", "z2"],

@@ -26,6 +26,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -180,8 +181,9 @@ def row_information_slope(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y)[0] - _lowest_loss(y)), 0.0)
+    lowest = _lowest_loss(y)
+    gap = row_first_order(z, y)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y)
 
 
 @np.errstate(all="ignore")
@@ -236,9 +238,11 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
     target = _average(y, weights)
+    target = _inside(target, 0, np.inf)
     z = np.log(target)
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
@@ -309,8 +313,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -356,6 +370,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["1/(-1 + exp(-eta))"],
         },
         "param_sets": ["(0, oo)"],
+        "support": "{0, 1, ...}",
     },
     "link": {"mu": "log"},
     "predictors": ["z"],

@@ -109,12 +109,7 @@ def variance(eta: Any) -> Array:
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
     t1 = -t0
-    t2 = np.log1p(t1)
-    t3 = np.expm1(eta)**2
-    variance = -t0 * (t0 + t2) / (t3 * t2**2)
-    rows0 = t0 < 1e-05
-    if rows0.any():
-        variance = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), variance)
+    variance = t0 * _log_tail(t1, 2) / (np.expm1(eta)**2 * _log_tail(t1, 1)**2)
     return variance
 
 
@@ -161,16 +156,12 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     loss = np.log(-t2) - t3
     t4 = np.expm1(z[0])
     gradient = t0 / (t4 * t2) - y
-    t5 = t4**2
-    hessian = -t0 * (t0 + t2) / (t5 * t2**2)
+    t5 = _log_tail(t1, 1)
+    hessian = t0 * _log_tail(t1, 2) / (t4**2 * t5**2)
     rows0 = z[0] < -32
     if rows0.any():
-        t6 = _log_tail(t1, 1)
-        loss = np.where(rows0, z[0] + np.log(t6) - t3, loss)
-        gradient = np.where(rows0, -(y + 1 / (t4 * t6)), gradient)
-    rows1 = t0 < 1e-05
-    if rows1.any():
-        hessian = np.where(rows1, t0 * _log_tail(t1, 2) / (t5 * _log_tail(t1, 1)**2), hessian)
+        loss = np.where(rows0, z[0] + np.log(t5) - t3, loss)
+        gradient = np.where(rows0, -(y + 1 / (t4 * t5)), gradient)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -179,12 +170,7 @@ def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     t0 = np.exp(z[0])
     t1 = -t0
-    t2 = np.log1p(t1)
-    t3 = np.expm1(z[0])**2
-    information = -t0 * (t0 + t2) / (t3 * t2**2)
-    rows0 = t0 < 1e-05
-    if rows0.any():
-        information = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), information)
+    information = t0 * _log_tail(t1, 2) / (np.expm1(z[0])**2 * _log_tail(t1, 1)**2)
     return information[None, None]
 
 
@@ -212,8 +198,9 @@ def row_information_slope(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y)[0] - _lowest_loss(y)), 0.0)
+    lowest = _lowest_loss(y)
+    gap = row_first_order(z, y)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y)
 
 
 @np.errstate(all="ignore")
@@ -234,12 +221,7 @@ def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
     t0 = np.exp(z[0])
     t1 = -t0
-    t2 = np.log1p(t1)
-    t3 = np.expm1(z[0])**2
-    variance = -t0 * (t0 + t2) / (t3 * t2**2)
-    rows0 = t0 < 1e-05
-    if rows0.any():
-        variance = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), variance)
+    variance = t0 * _log_tail(t1, 2) / (np.expm1(z[0])**2 * _log_tail(t1, 1)**2)
     return variance
 
 
@@ -280,10 +262,12 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, 0
     target = _average(y, weights)
+    target = _inside(target, 1, np.inf)
     eta = _match_mean(mean, variance, target, (-np.inf, 0))
     z = eta
-    return np.array([_inside(z, -np.inf, 0)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
@@ -373,8 +357,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _distinct(*columns: Constant) -> tuple[Array, Any]:
@@ -420,6 +404,16 @@ def _match_mean(
     return eta[places]
 
 
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
+
+
 INFO: dict[str, Any] = {
     "family": "logarithmic",
     "link": "log(p) = z",
@@ -463,6 +457,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{1, 2, ...}",
     },
     "link": "canonical",
     "predictors": ["z"],
@@ -476,16 +471,16 @@ ACCURACY: dict[str, Any] = {
     "errors": {
         "loss": 1e-11,
         "gradient": 1e-12,
-        "hessian": 1e-11,
+        "hessian": 1e-12,
         "whole loss": 1e-11,
-        "information": 1e-11,
+        "information": 1e-12,
         "statistic": 1e-12,
         "information slope": 1e-12,
         "mean of y": 1e-12,
-        "variance of y": 1e-11,
+        "variance of y": 1e-12,
         "parameter p": 1e-12,
         "mean": 1e-12,
-        "variance": 1e-11,
+        "variance": 1e-12,
         "a": 1e-12,
     },
     "failures": {},

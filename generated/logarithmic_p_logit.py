@@ -19,7 +19,7 @@ In the linear predictors
     d loss / d z = -y*exp(-z)/(1 + exp(-z)) - exp(-z)/((1 - 1/(1 + exp(-z)))*(1 + exp(-z))**2*log(1 - 1/(1 +
         exp(-z))))
 
-Accuracy against mpmath: the worst error measured is at most 1e-10, over
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
     eta in [-10000, -1.1e-12]
     y in [1, 1001]
     z in [-10000, 10000]
@@ -96,11 +96,12 @@ def mean(eta: Any) -> Array:
     """E[T], the derivative of a."""
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
-    t1 = 1 - t0
-    mean = -t0 / (t1 * np.log(t1))
-    rows0 = t0 < 1e-05
+    t1 = np.expm1(eta)
+    t2 = -t0
+    mean = t0 / (t1 * np.log1p(t2))
+    rows0 = eta < -32
     if rows0.any():
-        mean = np.where(rows0, -1 / (np.expm1(eta) * _log_tail(-t0, 1)), mean)
+        mean = np.where(rows0, -1 / (t1 * _log_tail(t2, 1)), mean)
     return mean
 
 
@@ -110,12 +111,7 @@ def variance(eta: Any) -> Array:
     eta = np.asarray(eta, dtype=float)
     t0 = np.exp(eta)
     t1 = -t0
-    t2 = np.log1p(t1)
-    t3 = np.expm1(eta)**2
-    variance = -t0 * (t0 + t2) / (t3 * t2**2)
-    rows0 = t0 < 1e-05
-    if rows0.any():
-        variance = np.where(rows0, t0 * _log_tail(t1, 2) / (t3 * _log_tail(t1, 1)**2), variance)
+    variance = t0 * _log_tail(t1, 2) / (np.expm1(eta)**2 * _log_tail(t1, 1)**2)
     return variance
 
 
@@ -173,13 +169,13 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t2 = 1 + t0
     t3 = y / t2
     gradient = t0 / (t2 * t1) - t3
-    t4 = t2**2
-    t5 = y * t0 / t4
-    hessian = t5 - t0 * (t0 - t1) / (t4 * t1**2)
-    rows0 = t0 < 1e-05
+    t4 = y * t0
+    t5 = t2**2
+    hessian = t4 / t5 - t0 * (t0 - t1) / (t5 * t1**2)
+    rows0 = z[0] < -8
     if rows0.any():
-        t6 = t0 * _log_tail(t0, 2) / (_log_tail(t0, 1)**2 * t4)
-        hessian = np.where(rows0, t5 - t6, hessian)
+        t6 = _log_tail(t0, 2)
+        hessian = np.where(rows0, t0 * (y + t6 * (t4 * (t0 * t6 - 2) - 1)) / (_log_tail(t0, 1)**2 * t5), hessian)
     rows1 = z[0] > 32
     if rows1.any():
         t7 = np.exp(-z[0])
@@ -207,7 +203,7 @@ def row_information(z: Array) -> Array:
     t2 = np.log1p(t0)
     t3 = t1**2
     information = t0 * (t1 * t2 - t0) / (t3 * t2**2)
-    rows0 = t0 < 1e-05
+    rows0 = z[0] < -8
     if rows0.any():
         information = np.where(rows0, t0 * (1 - t1 * _log_tail(t0, 2)) / (_log_tail(t0, 1)**2 * t3), information)
     rows1 = z[0] > 32
@@ -247,8 +243,9 @@ def row_information_slope(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y)[0] - _lowest_loss(y)), 0.0)
+    lowest = _lowest_loss(y)
+    gap = row_first_order(z, y)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y)
 
 
 @np.errstate(all="ignore")
@@ -269,7 +266,7 @@ def row_variance(z: Array) -> Array:
     t1 = 1 + t0
     t2 = np.log1p(t0)
     variance = t0 * (t1 * t2 - t0) / t2**2
-    rows0 = t0 < 1e-05
+    rows0 = z[0] < -8
     if rows0.any():
         variance = np.where(rows0, t0 * (1 - t1 * _log_tail(t0, 2)) / _log_tail(t0, 1)**2, variance)
     return variance
@@ -316,10 +313,12 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
     target = _average(y, weights)
+    target = _inside(target, 1, np.inf)
     eta = _match_mean(mean, variance, target, (-np.inf, 0))
     z = np.log(np.exp(eta) / (1 - np.exp(eta)))
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
@@ -409,8 +408,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _distinct(*columns: Constant) -> tuple[Array, Any]:
@@ -456,6 +455,16 @@ def _match_mean(
     return eta[places]
 
 
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
+
+
 INFO: dict[str, Any] = {
     "family": "logarithmic",
     "link": "logit(p) = z",
@@ -499,6 +508,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)"],
         },
         "param_sets": ["(0, 1)"],
+        "support": "{1, 2, ...}",
     },
     "link": {"p": "logit"},
     "predictors": ["z"],
@@ -512,16 +522,16 @@ ACCURACY: dict[str, Any] = {
     "errors": {
         "loss": 1e-11,
         "gradient": 1e-12,
-        "hessian": 1e-11,
+        "hessian": 1e-12,
         "whole loss": 1e-11,
-        "information": 1e-10,
+        "information": 1e-12,
         "statistic": 1e-12,
         "information slope": 1e-12,
         "mean of y": 1e-12,
-        "variance of y": 1e-10,
+        "variance of y": 1e-12,
         "parameter p": 1e-12,
-        "mean": 1e-11,
-        "variance": 1e-11,
+        "mean": 1e-12,
+        "variance": 1e-12,
         "a": 1e-12,
     },
     "failures": {},

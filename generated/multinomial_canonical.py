@@ -17,7 +17,7 @@ As an exponential family, p(y) = b(y) exp(eta T(y) - a(eta))
 In the linear predictors
     own = -y*z
     term = exp(z)
-    outer = n*log((total))
+    outer = n*log(total)
 
 Less log b, the loss is outer + sum(own), where total = sum(term) and both sums run over the classes. The first
 class has z = 0 and no coefficients. The accuracy of these parts is measured one by one.
@@ -130,7 +130,6 @@ def variance(eta: Any, *, n: Constant) -> Array:
     bend = -n / total**2
     rise = term
     scaled = bend * rise
-    # Each row of the whole matrix sums to 0.
     diagonal = -scaled * _others(rise)
     return _with_diagonal(scaled[:, None] * rise, diagonal)
 
@@ -174,7 +173,6 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     gradient = term * slope - y
     rise = term
     scaled = bend * rise
-    # Each row of the whole matrix sums to 0.
     diagonal = -scaled * _others(rise)
     return (
         outer - np.einsum("j...,j...->...", y, x), gradient[1:], _with_diagonal(scaled[1:, None] * rise[1:],
@@ -192,7 +190,6 @@ def row_information(z: Array, *, n: Constant) -> Array:
     bend = -n / total**2
     rise = term
     scaled = bend * rise
-    # Each row of the whole matrix sums to 0.
     diagonal = -scaled * _others(rise)
     return _with_diagonal(scaled[1:, None] * rise[1:], diagonal[1:])
 
@@ -421,6 +418,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta[k])/Sum(exp(eta[k]), (k, 1, K))"],
         },
         "param_sets": ["simplex(K)"],
+        "support": "counts(K, n)",
     },
     "link": "canonical",
     "predictors": ["z"],
@@ -438,25 +436,19 @@ ACCURACY: dict[str, Any] = {
         "z": [-10000.0, 0.0],
     },
     "errors": {
-        "loss term": 1e-12,
-        "loss term'": 1e-12,
-        "loss term''": 1e-12,
         "loss own": 1e-12,
         "loss own'": 1e-12,
-        "loss own''": 1e-12,
-        "information own": 1e-12,
-        "information term": 1e-12,
+        "loss term": 1e-12,
+        "loss term'": 1e-12,
         "log b own": 1e-12,
         "log b outer": 1e-12,
         "outer": 1e-12,
         "outer'": 1e-12,
         "outer''": 1e-12,
-        "a term": 1e-12,
-        "a term'": 1e-12,
-        "a term''": 1e-12,
         "a own": 1e-12,
         "a own'": 1e-12,
-        "a own''": 1e-12,
+        "a term": 1e-12,
+        "a term'": 1e-12,
     },
     "failures": {},
     "holes": {},

@@ -26,11 +26,12 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z in [-10000, -1.1e-12]
 
 No accurate form was found for
-    joint hessian[1, 1]: u < 5.7e-13 and z < -1e-12 and y < 70; 1e-12 < u < 5.8 and z < -13 and y < 2
+    joint hessian[1, 1]: z < -11 and y < 2
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -173,8 +174,9 @@ def row_information_slope(z: Array, *, r: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, r: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, r=r)[0] - _lowest_loss(y, r=r)), 0.0)
+    lowest = _lowest_loss(y, r=r)
+    gap = row_first_order(z, y, r=r)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, r=r)
 
 
 @np.errstate(all="ignore")
@@ -208,56 +210,11 @@ def joint_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = y + t0
-    t2 = special.gammaln(t0) - y * z[0] - special.gammaln(t1)
-    t3 = np.exp(z[0])
-    t4 = 1 - t3
-    t5 = t0 * np.log(t4)
-    loss = t2 - t5
-    gradient[0] = t0 * t3 / t4 - y
-    t6 = t0 * special.psi(t0) - t0 * special.psi(t1) - t5
-    rows0 = z[1] > 6
-    if rows0.any():
-        t7 = 0.5 * y
-        t8 = np.exp(-z[1])
-        t9 = y * t8
-        t10 = _log_tail(t9, 1)
-        t11 = 2 * z[0]
-        t12 = 2 * z[1]
-        t13 = _log_tail(-t3, 1)
-        t14 = 2 * t3 * t13
-        t15 = t8**2
-        t16 = (
-            _series(t15, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400, 43867
-            / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t17 = (t8 - 2) * t10 + (2 - t11 - t12 + t14 + 2 * t15 * t16)
-        t18 = 1 + t9
-        t19 = y**2
-        t20 = y * t19 * t15 * t10
-        t21 = 0.5 * t19 * t8
-        t22 = t20 / t18 + t21 * (t11 - 2 + t12 + (4 - t8) * t10) / t18
-        t23 = np.exp(z[1] + z[0])
-        t24 = np.exp(-(t12 + z[0]))
-        t25 = t8 / t18
-        t26 = (
-            _series(t25**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        loss = np.where(rows0, t7 * t17 / t18 - t22 + t23 * (t13 + t24 * (t16 - t26)) / t18, loss)
-        t27 = (
-            _series(t15, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t28 = t21 * (t8 * (2 * t8 * t27 - 1) + (t14 - 4 * t10))
-        t29 = t18**2
-        t30 = t7 * (4 * t3 * t13 - 2 * t10 + t8 * (4 * t8 * t27 - 1))
-        t31 = (
-            _series(t25**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t6 = np.where(rows0, t28 / t29 - t20 / t29 + t30 / t29 + t23 * (t13 - t24 * (t31 - t27)) / t29, t6)
-    gradient[1] = t6
+    t1 = np.exp(z[0])
+    t2 = np.log1p(-t1)
+    loss = -(y * z[0] + (_loggamma_step(t0, y) + t0 * t2))
+    gradient[0] = t0 * t1 / (1 - t1) - y
+    gradient[1] = -t0 * (_digamma_step(t0, y) + t2)
     return loss, gradient
 
 
@@ -268,99 +225,56 @@ def joint_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = y + t0
-    t2 = special.gammaln(t0) - y * z[0] - special.gammaln(t1)
-    t3 = np.exp(z[0])
-    t4 = 1 - t3
-    t5 = t0 * np.log(t4)
-    loss = t2 - t5
-    t6 = t0 * t3
-    t7 = t6 / t4
-    gradient[0] = t7 - y
-    t8 = t0 * special.psi(t0) - t0 * special.psi(t1) - t5
-    hessian[0, 0] = t6 / np.expm1(z[0])**2
-    hessian[1, 0] = t7
+    t1 = np.exp(z[0])
+    t2 = -t1
+    t3 = np.log1p(t2)
+    loss = -(y * z[0] + (_loggamma_step(t0, y) + t0 * t3))
+    t4 = t0 * t1
+    t5 = t4 / (1 - t1)
+    gradient[0] = t5 - y
+    t6 = _digamma_step(t0, y) + t3
+    gradient[1] = -t0 * t6
+    t7 = np.expm1(z[0])
+    hessian[0, 0] = t4 / t7**2
+    hessian[1, 0] = t5
+    t9 = y + t0
     t10 = 1 + t0
-    t11 = 1 + y + t0
+    t11 = t0 * (_trigamma(t9) - _trigamma(t10)) + (special.psi(t9) + np.log(-t7) - special.psi(t10))
+    t8 = -t0 * t11
+    rows0 = z[1] > -0.01
+    if rows0.any():
+        t8 = np.where(rows0, -t0 * (t6 + t0 * _trigamma_step(t0, y)), t8)
     t12 = np.exp(-z[1])
     t13 = y * t12
-    t14 = 1 + t13
-    t15 = t14**2
-    t16 = t0**2 * (_trigamma(t10) - _trigamma(t11)) + t13 / t15
-    t17 = -t3
-    t18 = np.log1p(t17) + special.psi(t11) - special.psi(t10)
-    t9 = t16 - t0 * t18
-    rows0 = z[1] > 6
-    if rows0.any():
-        t19 = 0.5 * y
-        t20 = _log_tail(t13, 1)
-        t21 = 2 * z[0]
-        t22 = 2 * z[1]
-        t23 = _log_tail(t17, 1)
-        t24 = 2 * t3 * t23
-        t25 = t12**2
-        t26 = (
-            _series(t25, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400, 43867
-            / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t27 = (t12 - 2) * t20 + (2 - t21 - t22 + t24 + 2 * t25 * t26)
-        t28 = y**2
-        t29 = y * t28 * t25 * t20
-        t30 = 0.5 * t28 * t12
-        t31 = t29 / t14 + t30 * (t21 - 2 + t22 + (4 - t12) * t20) / t14
-        t32 = np.exp(z[1] + z[0])
-        t33 = np.exp(-(t22 + z[0]))
-        t34 = t12 / t14
-        t35 = (
-            _series(t34**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        loss = np.where(rows0, t19 * t27 / t14 - t31 + t32 * (t23 + t33 * (t26 - t35)) / t14, loss)
-        t36 = (
-            _series(t25, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t37 = t30 * (t12 * (2 * t12 * t36 - 1) + (t24 - 4 * t20))
-        t38 = 4 * t3 * t23 - 2 * t20 + t12 * (4 * t12 * t36 - 1)
-        t39 = (
-            _series(t34**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t8 = np.where(rows0, t37 / t15 - t29 / t15 + t19 * t38 / t15 + t32 * (t23 - t33 * (t39 - t36)) / t15, t8)
-    rows1 = z[1] > 1.5
+    rows1 = (z[1] > 4) & (t13 > 1e-06)
     if rows1.any():
-        t40 = y**2
-        t41 = t12**2
-        t42 = (
-            _series(t41, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611
-            / 330, 854513 / 138, -86580.25311355312)
-        )
-        t43 = (
-            _series(t41, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t44 = t42 + t43
-        t45 = _log_tail(t17, 1)
-        t46 = _log_tail(t13, 1)
-        t47 = y * t40 * t41 * (t41 * t44 + (1 + t3 * t45 - 3 * t46))
-        t48 = t14 * t15
-        t49 = 4 + 6 * t3 * t45 - 6 * t46 + t12 * (1 + 6 * t12 * t44)
-        t50 = t47 / t48 - t40**2 * (t12 * t41) * t46 / t48 + 0.5 * t40 * t12 * t49 / t48
-        t51 = np.exp(z[1] + z[0])
-        t52 = t12 / t14
-        t53 = (
-            _series(t52**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t54 = 1 + 6 * t51 * t45 + 2 * y * _log_tail(t13, 2) + 2 * t12 * (3 * t42 + 3 * t43 - t53)
-        t55 = (
-            _series(t52**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t14 = y**2
+        t15 = 1 + t13
+        t16 = t15**2
+        t17 = 0.5 * y * t12 * (2 * y - 1 + 2 * t14 * t12) / t16
+        t18 = (
+            _series(t12**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t56 = t45 + np.exp(-(2 * z[1] + z[0])) * (t44 - t55 - t53)
-        t9 = np.where(rows1, t50 + 0.5 * y * t12 * t54 / t48 + t51 * t56 / t48, t9)
-    gradient[1] = t8
-    hessian[1, 1] = t9
+        t19 = (
+            _series(t12**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t20 = t4 * _log_tail(t2, 1) - t17 + t12 * (t18 + t19 + t14 * _log_tail(t13, 2))
+        t21 = t12 / t15
+        t22 = (
+            _series(t21**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t23 = (
+            _series(t21**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t8 = np.where(rows1, t20 - t12 * t22 / t16 - t12 * t23 / (t15 * t16), t8)
+    rows2 = t13 < 1e-100
+    if rows2.any():
+        t8 = np.where(rows2, -t0 * (t6 + t0 * _trigamma_step(t0, y)), t8)
+    hessian[1, 1] = t8
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -414,10 +328,12 @@ def start(y: Array, weights: Array | None, *, r: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
     r = _floats(r)
     y = np.asarray(y, dtype=float)
-    target = _average(y, weights)
+    low, high = -np.inf, 0
     r = _average(r, weights)
+    target = _average(y, weights)
+    target = _inside(target, 0, np.inf)
     z = np.log(target / (target + r))
-    return np.array([_inside(z, -np.inf, 0)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array, *, r: Constant) -> tuple[Array, Mask]:
@@ -466,6 +382,42 @@ def _trigamma(x: Any) -> Any:
     for k in range(9, -1, -1):
         total += (1 / (x + k)) ** 2
     return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _loggamma_step(x: Any, step: Any) -> Any:
+    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
+    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
+    return total - sum(np.log1p(step / (x + k)) for k in range(12))
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _floats(value: Any) -> Any:
@@ -529,8 +481,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -578,6 +540,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["r/(-1 + exp(-eta))"],
         },
         "param_sets": ["(0, oo)"],
+        "support": "{0, 1, ...}",
     },
     "link": "canonical",
     "predictors": ["z"],
@@ -602,20 +565,13 @@ ACCURACY: dict[str, Any] = {
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,
-        "joint loss": 1e-11,
+        "joint loss": 1e-12,
         "joint gradient[0]": 1e-12,
-        "joint gradient[1]": 1e-11,
+        "joint gradient[1]": 1e-12,
         "joint hessian[0, 0]": 1e-12,
         "joint hessian[1, 0]": 1e-12,
         "joint hessian[1, 1]": 1e-10,
     },
-    "failures": {
-        "joint hessian[1, 1]": ["u < 5.7e-13 and z < -1e-12 and y < 70", "1e-12 < u < 5.8 and z < -13 and y < 2"],
-    },
-    "holes": {
-        "joint hessian[1, 1]": [
-            {"y": [-np.inf, 70.0], "z": [-np.inf, -1e-12], "u": [-np.inf, 5.7e-13]},
-            {"y": [-np.inf, 2.0], "z": [-np.inf, -13.0], "u": [1e-12, 5.8]},
-        ],
-    },
+    "failures": {"joint hessian[1, 1]": ["z < -11 and y < 2"]},
+    "holes": {"joint hessian[1, 1]": [{"y": [-np.inf, 2.0], "z": [-np.inf, -11.0]}]},
 }

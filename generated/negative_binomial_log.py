@@ -27,11 +27,12 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z in [-10000, 10000]
 
 No accurate form was found for
-    joint hessian[1, 1]: -0.25 < u < 5.7e-13 and z < -5.6 and y < 2; 1e-07 < u < 5.8 and z < -6.5 and y < 2
+    joint hessian[1, 1]: z < -11 and y < 2
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,7 @@ def row_loss(z: Array, y: Array, *, r: Constant) -> Array:
     loss = t2 + (t1 * np.log(r + np.exp(z[0])) - y * z[0])
     rows0 = z[0] > 32
     if rows0.any():
-        loss = np.where(rows0, t1 * np.log1p(r * np.exp(-z[0])) + (t2 + r * z[0]), loss)
+        loss = np.where(rows0, r * z[0] + (t2 + t1 * np.log1p(r * np.exp(-z[0]))), loss)
     return loss
 
 
@@ -202,8 +203,9 @@ def row_information_slope(z: Array, *, r: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, r: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, r=r)[0] - _lowest_loss(y, r=r)), 0.0)
+    lowest = _lowest_loss(y, r=r)
+    gap = row_first_order(z, y, r=r)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, r=r)
 
 
 @np.errstate(all="ignore")
@@ -235,69 +237,31 @@ def joint_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(z[0])
-    t2 = t0 + t1
-    t3 = np.log(t2)
-    t4 = y + t0
-    t5 = special.gammaln(t4) - special.gammaln(t0) + t0 * (z[1] - t3)
-    loss = y * (t3 - z[0]) - t5
-    gradient[0] = t0 * (t1 - y) / t2
-    t7 = t0 * ((1 + z[1]) * t1 + (z[1] * t0 - y)) / t2 + t0 * (special.psi(t4) - special.psi(t0) - t3)
-    t6 = -t7
-    rows0 = z[1] > 6
+    t1 = z[0] - z[1]
+    t2 = np.exp(t1)
+    t3 = np.log1p(t2)
+    loss = (y + t0) * t3 - (y * t1 + _loggamma_step(t0, y))
+    t4 = np.exp(z[0])
+    gradient[0] = t0 * (t4 - y) / (t0 + t4)
+    t6 = np.exp(-z[1])
+    t7 = y * t6
+    t8 = 1 + t7
+    t9 = t0 * (special.psi(t0 * t8) - (special.psi(t0) + t3))
+    t5 = (y - t4) / (1 + t2) - t9
+    rows0 = (z[1] > 6) & (z[0] < 24)
     if rows0.any():
-        t8 = 2 * y
-        t9 = z[0] - 1
-        t10 = np.exp(-z[1])
-        t11 = y * t10
-        t12 = _log_tail(t11, 1)
-        t13 = np.exp(z[0] - z[1])
-        t14 = 2 * _log_tail(t13, 1) * (t1 + y * (2 * t13 + y * np.exp(z[0] - 2 * z[1])))
-        t15 = (
-            _series(t10**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t16 = 1 + t11
-        t17 = (
-            _series((t10 / t16)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
-            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t18 = y * t12 * (4 * y - 1 + y * (t8 - 1) * t10) + (2 * t15 * (-1 - t11) + (2 * y**2 * t9 + 2 * t17))
-        loss = np.where(rows0, -0.5 * (t8 * (t9 + t12) - t14 + t10 * t18) / t16, loss)
-    rows1 = rows0 & (z[0] < 24)
-    if rows1.any():
-        t19 = 2 * z[0]
-        t20 = np.exp(z[0] - z[1])
-        t21 = np.exp(-z[1])
-        t22 = y * t21
-        t23 = 1 + t20
-        t24 = 3 * z[1]
-        t25 = 2 * z[1]
-        t26 = y * (y * np.exp(z[0] - t24) + 2 * np.exp(z[0] - t25))
-        t27 = 2 * _log_tail(t20, 2) * (t22 * (2 + t22) + (t23 + t26))
-        t28 = np.exp(-(z[1] + z[0]))
-        t29 = 1 + t22
-        t30 = (
-            _series((t21 / t29)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t10 = (
+            _series(t6**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t31 = 2 * t30
-        t32 = y**2
-        t33 = 2 * y
-        t34 = np.exp(-(t25 + z[0]))
-        t35 = np.exp(-(z[1] + t19))
-        t36 = t32 * (1 + t33) * t34 + (t33 * t21 * (-2 - t22) + (t32 * t35 - 2))
-        t37 = np.exp(-z[0])
-        t38 = t28 * (y * (1 + 4 * y) + t31) + (t36 + t37 * (t33 + t37 * (y + t31)))
-        t39 = (
-            _series(t21**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        t11 = t6 * (t10 + y**2 * _log_tail(t7, 2)) - t4**2 * t6 * _log_tail(t2, 2)
+        t12 = (
+            _series((t6 / t8)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t40 = y * (np.exp(-(z[0] + t24)) + np.exp(-(t19 + t25)))
-        t41 = t37**2 + t28 + y * (2 * t34 + 2 * t35 + t40)
-        t42 = t27 + t38 - 2 * t39 * t41 - 2 * t32 * _log_tail(t22, 2) * t41
-        t6 = np.where(rows1, -0.5 * np.exp(t19 - z[1]) * t42 / (t23 * t29**2), t6)
-    gradient[1] = t6
+        t13 = y * (1 + 2 * y) * t6 + (y * (np.exp(-z[0]) - 2 * np.expm1(t1)) - 2 * t4)
+        t5 = np.where(rows0, t11 - t6 * t12 / t8**2 - 0.5 * t4 * t6 * t13 / ((1 + t4 * t6) * t8), t5)
+    gradient[1] = t5
     return loss, gradient
 
 
@@ -308,272 +272,95 @@ def joint_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(z[0])
-    t2 = t0 + t1
-    t3 = np.log(t2)
-    t4 = y + t0
-    t5 = special.gammaln(t4) - special.gammaln(t0) + t0 * (z[1] - t3)
-    loss = y * (t3 - z[0]) - t5
-    t6 = t1 - y
-    gradient[0] = t0 * t6 / t2
-    t8 = t0 * ((1 + z[1]) * t1 + (z[1] * t0 - y)) / t2 + t0 * (special.psi(t4) - special.psi(t0) - t3)
-    t7 = -t8
-    t9 = t0 * t1
-    t10 = t2**2
-    hessian[0, 0] = t9 * t4 / t10
-    hessian[1, 0] = t9 * t6 / t10
-    t12 = y**2
-    t13 = y * t12
-    t14 = z[1] + z[0]
-    t15 = np.exp(-t14)
-    t16 = z[1] - z[0]
-    t17 = np.exp(t16)
-    t18 = np.exp(-z[1])
-    t19 = y * t18
-    t20 = 1 + t19
-    t21 = t20**2
-    t22 = (1 + t17)**2 * t21
-    t23 = 1 + y + t0
-    t24 = _trigamma(t23)
-    t25 = 1 + t0
-    t26 = _trigamma(t25)
-    t27 = t24 - t26
-    t28 = special.psi(t23)
-    t29 = np.log1p(t17)
-    t30 = special.psi(t25)
-    t31 = 2 + z[1] - z[0] + t28 - t29 - t30
-    t32 = 3 * z[1]
-    t33 = 2 * z[0]
-    t34 = np.exp(t32 - t33)
-    t35 = t16 + t28 - t29 - t30
-    t36 = 2 * z[1]
-    t37 = t36 - z[0]
-    t38 = np.exp(t37)
-    t39 = np.exp(t36 - t33)
-    t40 = 4 * z[1]
-    t41 = np.expm1(t37) - 2 * t17 - t39 + 2 * np.exp(t40 - t33) * t27
-    t42 = 4 * t38 * t35 + (4 * np.exp(t32 - z[0]) * t27 + t41)
-    t43 = 2 * t0 * (t0 * t27 + t31) + (2 * t34 * t35 + t42)
-    t44 = 2 * t30
-    t45 = 2 * t28
-    t46 = 2 * t29
-    t47 = t0 + t34 + 2 * t38
-    t48 = t39 * t35 + (t24 * t47 + (t31 - t26 * t47))
-    t49 = t12 * t18 * (t17 * (t36 - 1 - t33 - t44 + t45 - t46) + t48)
-    t50 = t0 * (t17 * (1 + t36 - t33 - t44 + t45 - t46) + t48)
-    t11 = t13 * t15 / t22 - t19 * t43 / t22 - t49 / t22 - t50 / t22
-    rows0 = z[1] > 6
+    t1 = y + t0
+    t2 = z[0] - z[1]
+    t3 = np.exp(t2)
+    t4 = np.log1p(t3)
+    loss = t1 * t4 - (y * t2 + _loggamma_step(t0, y))
+    t5 = np.exp(z[0])
+    t6 = t5 - y
+    t7 = t0 + t5
+    gradient[0] = t0 * t6 / t7
+    t9 = np.exp(-z[1])
+    t10 = y * t9
+    t11 = 1 + t10
+    t12 = t0 * (special.psi(t0 * t11) - (special.psi(t0) + t4))
+    t8 = (y - t5) / (1 + t3) - t12
+    t13 = t0 * t5
+    t14 = t7**2
+    hessian[0, 0] = t13 * t1 / t14
+    hessian[1, 0] = t13 * t6 / t14
+    t16 = t0**2
+    t17 = 1 + t0
+    t18 = _trigamma_step(t17, y)
+    t19 = _digamma_step(t17, y)
+    t20 = t19 - t4
+    t21 = y * t20
+    t22 = 2 * t19
+    t23 = 2 * t4
+    t24 = y * t18
+    t25 = 2 * y
+    t26 = t25 * t18
+    t27 = t5 * (2 + t19 + t26 - t4) + y * (1 + t26 + 4 * t19 - 4 * t4)
+    t28 = t25 - 1
+    t29 = y * (t22 - t10 - t23) + t5 * (t9 * (t28 + t21) + (4 + t22 - t23 + t24))
+    t30 = (4 * y + t5) * t18 + (1 + t22 - t23) + t9 * (t27 + t10 * (-2 - y + t29))
+    t31 = t10 * (t21 - 1) + y * (t22 - t23 + t24) + t5 * t30
+    t32 = t16 * (t18 + t9 * (t20 + 2 * (y + t5) * t18 + t9 * t31))
+    t33 = 1 + t5 * t9
+    t34 = t11**2
+    t35 = t33**2 * t34
+    t15 = -t32 / t35
+    rows0 = (z[1] > 6) & (z[0] < 24)
     if rows0.any():
-        t51 = 2 * y
-        t52 = z[0] - 1
-        t53 = _log_tail(t19, 1)
-        t54 = np.exp(z[0] - z[1])
-        t55 = 2 * _log_tail(t54, 1) * (t1 + y * (2 * t54 + y * np.exp(z[0] - t36)))
-        t56 = (
-            _series(t18**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t57 = (
-            _series((t18 / t20)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
-            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t58 = y * t53 * (4 * y - 1 + y * (t51 - 1) * t18) + (2 * t56 * (-1 - t19) + (2 * t12 * t52 + 2 * t57))
-        loss = np.where(rows0, -0.5 * (t51 * (t52 + t53) - t55 + t18 * t58) / t20, loss)
-    rows1 = rows0 & (z[0] < 24)
-    if rows1.any():
-        t59 = np.exp(z[0] - z[1])
-        t60 = 1 + t59
-        t61 = y * (y * np.exp(z[0] - t32) + 2 * np.exp(z[0] - t36))
-        t62 = 2 * _log_tail(t59, 2) * (t19 * (2 + t19) + (t60 + t61))
-        t63 = (
-            _series((t18 / t20)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t36 = (
+            _series(t9**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t64 = 2 * t63
-        t65 = 2 * y
-        t66 = np.exp(-(t36 + z[0]))
-        t67 = np.exp(-(z[1] + t33))
-        t68 = t12 * (1 + t65) * t66 + (t65 * t18 * (-2 - t19) + (t12 * t67 - 2))
-        t69 = np.exp(-z[0])
-        t70 = t15 * (y * (1 + 4 * y) + t64) + (t68 + t69 * (t65 + t69 * (y + t64)))
-        t71 = (
-            _series(t18**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        t37 = t9 * (t36 + y**2 * _log_tail(t10, 2)) - t5**2 * t9 * _log_tail(t3, 2)
+        t38 = (
+            _series((t9 / t11)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t72 = y * (np.exp(-(z[0] + t32)) + np.exp(-(t33 + t36)))
-        t73 = t69**2 + t15 + y * (2 * t66 + 2 * t67 + t72)
-        t74 = t62 + t70 - 2 * t71 * t73 - 2 * t12 * _log_tail(t19, 2) * t73
-        t7 = np.where(rows1, -0.5 * np.exp(t33 - z[1]) * t74 / (t60 * t21), t7)
-    rows2 = (z[1] > 3) & (t16 > 3)
+        t39 = y * (1 + t25) * t9 + (y * (np.exp(-z[0]) - 2 * np.expm1(t2)) - 2 * t5)
+        t8 = np.where(rows0, t37 - t9 * t38 / t34 - 0.5 * t5 * t9 * t39 / (t33 * t11), t8)
+    rows1 = (z[1] > 4) & (z[0] < 16)
+    if rows1.any():
+        t40 = (
+            _series(t9**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t41 = (
+            _series(t9**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t42 = y**2
+        t43 = t5**2
+        t44 = t9 * (t40 + t41 + t42 * _log_tail(t10, 2)) - t43 * t9 * _log_tail(t3, 2)
+        t45 = t9 / t11
+        t46 = (
+            _series(t45**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t47 = (
+            _series(t45**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t48 = -1 - 2 * t5 - t25 * np.expm1(3 * z[0] - 3 * z[1])
+        t49 = 2 * t42
+        t50 = t10 * (t49 + t5 * (t28 + (t49 * t9 - 4 * t5))) - (t25 + 2 * t43)
+        t51 = 0.5 * t9 * (y * t48 + t9 * (2 * (y * t42) + t5 * t50))
+        t15 = np.where(rows1, t44 - t9 * t46 / t34 - t9 * t47 / (t11 * t34) - t51 / t35, t15)
+    rows2 = (z[0] < -8) & (t10 < 1e-100)
     if rows2.any():
-        t75 = np.exp(z[0] - z[1])
-        t76 = t18 / t20
-        t77 = (
-            _series(t76**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t78 = 2 * t77
-        t79 = (
-            _series(t18**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t80 = 2 * t79
-        t81 = (
-            _series(t18**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t82 = 2 * t81
-        t83 = _log_tail(t19, 2)
-        t84 = 2 * t12 * t83
-        t85 = (
-            _series(t76**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t86 = 2 * t85
-        t87 = 6 * t81 + 6 * t79
-        t88 = 2 * y
-        t89 = t12 * (1 - 6 * t83) - t87 - t88 * t18 * (t79 + t81 + t12 * t83)
-        t90 = y * (y - 1) + (t78 - (t87 + 6 * t12 * t83) + t19 * t89)
-        t91 = y * (-1 - y) + (t78 - (t80 + t82 + t84) + t86 + t19 * t90)
-        t92 = 3 * z[0]
-        t93 = 2 * np.exp(t33 - z[1])
-        t94 = np.exp(t33 - t36)
-        t95 = 5 * z[1]
-        t96 = np.exp(z[0] - t32)
-        t97 = np.exp(t33 - t40)
-        t98 = np.exp(z[0] - t36)
-        t99 = np.exp(t33 - t32)
-        t100 = y * (np.exp(t92 - t95) + t96 + 2 * t97) + (3 * t98 + 6 * t99 + 3 * np.exp(t92 - t40))
-        t101 = 3 * t75 + 6 * t94 + 3 * np.exp(t92 - t32) + y * t100
-        t102 = 2 * _log_tail(t75, 2) * (t1 + np.exp(t92 - t36) + t93 + y * t101)
-        t103 = np.exp(-z[0])
-        t104 = t103 + t98
-        t105 = y * (t88 - 1) + t86
-        t106 = t12 * (4 * y - 1)
-        t107 = np.exp(z[0] - t40)
-        t108 = np.exp(-(t36 + z[0]))
-        t109 = -1 - 3 * t94 + y * (y * (y * (t107 + t108) - t97) - 3 * t99)
-        t110 = t103 * t105 + (t106 * t96 + (t106 * t15 + (t88 * t109 - t93)))
-        t111 = t78 * (t104 + y * (t15 + t96)) + (t98 * t105 + t110)
-        t112 = 3 * t107 + 3 * t108 + y * (np.exp(z[0] - t95) + np.exp(-(z[0] + t32)))
-        t113 = t104 + y * (3 * t15 + 3 * t96 + y * t112)
-        t114 = t102 + (t111 - t80 * t113 - t82 * t113 - t84 * t113)
-        t11 = np.where(rows2, -0.5 * t75 * (2 * t18 * t91 + t114) / ((1 + t75)**2 * (t20 * t21)), t11)
-    rows3 = (z[1] > 2) & (t19 < 1e-100)
-    if rows3.any():
-        t115 = t12**2
-        t116 = t18**2
-        t117 = t18 * t116
-        t118 = _log_tail(t19, 1)
-        t119 = np.exp(z[0] - z[1])
-        t120 = 2 * t119
-        t121 = t33 - t36
-        t122 = np.exp(t121)
-        t123 = 1 + t120 + t122
-        t124 = (1 + t119)**2
-        t125 = t124 * (t20 * t21)
-        t126 = (
-            _series(t116, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t127 = np.exp(z[0] - t32)
-        t128 = np.exp(t33 - t40)
-        t129 = t116 + 2 * t127 + t128
-        t130 = (
-            _series(t116, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t131 = np.expm1(t121) - 4 * t119 - t126 * t129 - t130 * t129
-        t132 = _log_tail(t119, 1)
-        t133 = 3 * z[0]
-        t134 = t119 + 2 * t122 + np.exp(t133 - t32)
-        t135 = t13 * t116 * (3 * t118 * t123 + (t131 - t132 * t134))
-        t136 = t115 * t117 * (t118 * t123 - t119) / t125 + t135 / t125
-        t137 = np.exp(t33 - t32)
-        t138 = np.exp(z[0] - t36)
-        t139 = 2 * t138
-        t140 = -4 - 8 * t119 - t18 + 8 * t122 - t137 - t139 - 6 * t126 * t129
-        t141 = 6 * t132 * t134
-        t142 = 6 * t118 * t123 + (t140 - 6 * t130 * t129 - t141)
-        t143 = t18 / t20
-        t144 = (
-            _series(t143**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t145 = t144 - (3 * t130 + 3 * t126)
-        t146 = 10 * t122 - 2 - t137 - t139 + 2 * t128 * t145 - t141
-        t147 = t18 * (2 * t18 * t145 - 1) + (2 * t118 * t123 + (4 * t127 * t145 + t146))
-        t148 = t136 + 0.5 * t12 * t18 * t142 / t125 + 0.5 * y * t147 / t125
-        t149 = t12 * (882 * t12 - 700)
-        t150 = (
-            _series(t116, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611 / 330, 854513 / 138,
-            -86580.25311355312)
-        )
-        t151 = -6 - t19
-        t152 = t19 * (t19 * (t19 * (t19 * t151 - 15) - 20) - 15)
-        t153 = np.exp(z[0] - t40)
-        t154 = 5 * z[1]
-        t155 = np.exp(t33 - t154)
-        t156 = 6 * z[1]
-        t157 = np.exp(t33 - t156)
-        t158 = np.exp(z[0] - t154)
-        t159 = 7 * z[1]
-        t160 = 6 * np.exp(t33 - t159) + 12 * np.exp(z[0] - t156)
-        t161 = y * (2 * np.exp(z[0] - t159) + np.exp(t33 - 8 * z[1]))
-        t162 = 40 * t153 + 20 * t155 + y * (15 * t157 + 30 * t158 + y * (t160 + t161))
-        t163 = 6 * t137 + 12 * t138 + y * (30 * t127 + 15 * t128 + y * t162)
-        t164 = t19 * (t152 - 6) + (-1 - t120 - t122 - y * t163)
-        t165 = (
-            _series(t116, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 / 14364, 174611 / 6600, -77683 /
-            276, 3607.5105463980462)
-        )
-        t166 = 4 * z[0]
-        t167 = np.exp(t154 + t133)
-        t168 = np.exp(t33 + t156) + np.exp(t40 + t166) + 2 * t167
-        t169 = np.exp(t133 + t40)
-        t170 = 6 * np.exp(t32 + t166) + 12 * t169 + 6 * np.exp(t33 + t154)
-        t171 = np.exp(t133 + t32)
-        t172 = 15 * np.exp(t33 + t40) + 15 * np.exp(t36 + t166) + 30 * t171
-        t173 = np.exp(t133 + t36)
-        t174 = 40 * t173 + 20 * np.exp(z[1] + t166) + 20 * np.exp(t33 + t32)
-        t175 = np.exp(z[1] + t133)
-        t176 = np.exp(z[1] + t33)
-        t177 = np.exp(t133 - z[1])
-        t178 = 6 * t176 + 6 * np.exp(t166 - z[1]) + y * (np.exp(t166 - t36) + 2 * t177)
-        t179 = y * (30 * t175 + 15 * np.exp(t33 + t36) + y * t178)
-        t180 = t168 + y * (t170 + y * (t172 + y * (t174 + t179)))
-        t181 = t115 * t1**2 * (t12 + t1 * (12 * y + 15 * t1)) + t180
-        t182 = 378 * t12 - 1000
-        t183 = 63 * t12 - 750
-        t184 = t13 * t18 * (t182 + t19 * (t183 + 50 * y * t18 * t151))
-        t185 = (
-            _series(t143**2, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 / 14364, 174611 / 6600,
-            -77683 / 276, 3607.5105463980462)
-        )
-        t186 = 2520 * t185
-        t187 = (
-            _series(t143**2, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611 / 330, 854513 /
-            138, -86580.25311355312)
-        )
-        t188 = 2520 * t187
-        t189 = t12 * (1764 * t12 - 1400) + (5040 * t185 + 5040 * t187)
-        t190 = y * t1
-        t191 = 2016 * t12 - 400 + t190 * (567 - 15120 * t13 * t1)
-        t192 = 1008 * t12 - 200
-        t193 = 252 * np.exp(z[0] + t36) - 15120 * t169 + 126 * t176
-        t194 = 600 * t153 + 300 * t155 + y * (100 * t158 + 2520 * t177 + 50 * t157)
-        t195 = y * (50400 * t173 + y * (37800 * t175 + y * t194))
-        t196 = t193 + y * (1134 * np.exp(t14) - 37800 * t171 - t195)
-        t197 = t115 * t183 * t128 + (t186 - 2520 * t167 + t188 + y * t196)
-        t198 = t13 * t182 * t137 + (t13 * (756 * t12 - 2000) * t138 + t197)
-        t199 = t115 * (126 * t12 - 1500) * t127 + (y * t192 * np.exp(t33 - z[1]) + t198)
-        t200 = y * t0 * (t192 + t0 * (567 * y + 126 * t0)) + t199
-        t201 = t122 * (t149 + (t186 + t188)) + (t119 * t189 + (t190 * t191 + t200))
-        t202 = 2520 * t165 * t164 + (2520 * _log_tail(t119, 2) * t181 + (t184 + t201))
-        t203 = 1 / 2520 * (t18 * t117**2) * (t149 + (2520 * t150 * t164 + t202))
-        t11 = np.where(rows3, -(t148 + t203 / (t124 * (t20 * (t21**2)**2))), t11)
-    gradient[1] = t7
-    hessian[1, 1] = t11
+        t52 = t5**2
+        t53 = np.exp(-z[0])
+        t54 = t9 + t53 * (2 + t25 + (y**2 * t9 + t0 * (1 + t53)))
+        t55 = t5 * t52 * t9**2 * (1 + t10 * (2 + t10) + y * t53 * t54)
+        t56 = t52 * t9 * _log_tail(t3, 2) + t0 * t19 + t16 * t18
+        t15 = np.where(rows2, t55 / t35 - t56, t15)
+    gradient[1] = t8
+    hessian[1, 1] = t15
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -626,9 +413,11 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None, *, r: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
     target = _average(y, weights)
+    target = _inside(target, 0, np.inf)
     z = np.log(target)
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array, *, r: Constant) -> tuple[Array, Mask]:
@@ -668,14 +457,40 @@ def _log_tail(x: Any, order: int) -> Any:
     return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
-def _trigamma(x: Any) -> Any:
-    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
-    u = 1 / (x + 10)
-    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-    total = u * (1 + u * (0.5 + u * bernoulli))
-    for k in range(9, -1, -1):
-        total += (1 / (x + k)) ** 2
-    return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _loggamma_step(x: Any, step: Any) -> Any:
+    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
+    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
+    return total - sum(np.log1p(step / (x + k)) for k in range(12))
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _floats(value: Any) -> Any:
@@ -739,8 +554,18 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
 
 
 INFO: dict[str, Any] = {
@@ -788,6 +613,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["r/(-1 + exp(-eta))"],
         },
         "param_sets": ["(0, oo)"],
+        "support": "{0, 1, ...}",
     },
     "link": {"mu": "log"},
     "predictors": ["z"],
@@ -805,7 +631,7 @@ ACCURACY: dict[str, Any] = {
         "z": [-10000.0, 10000.0],
     },
     "errors": {
-        "loss": 1e-10,
+        "loss": 1e-11,
         "gradient": 1e-12,
         "hessian": 1e-12,
         "whole loss": 1e-10,
@@ -818,20 +644,13 @@ ACCURACY: dict[str, Any] = {
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,
-        "joint loss": 1e-11,
+        "joint loss": 1e-12,
         "joint gradient[0]": 1e-12,
-        "joint gradient[1]": 1e-11,
+        "joint gradient[1]": 1e-10,
         "joint hessian[0, 0]": 1e-12,
         "joint hessian[1, 0]": 1e-12,
         "joint hessian[1, 1]": 1e-10,
     },
-    "failures": {
-        "joint hessian[1, 1]": ["-0.25 < u < 5.7e-13 and z < -5.6 and y < 2", "1e-07 < u < 5.8 and z < -6.5 and y < 2"],
-    },
-    "holes": {
-        "joint hessian[1, 1]": [
-            {"y": [-np.inf, 2.0], "z": [-np.inf, -5.6], "u": [-0.25, 5.7e-13]},
-            {"y": [-np.inf, 2.0], "z": [-np.inf, -6.5], "u": [1e-07, 5.8]},
-        ],
-    },
+    "failures": {"joint hessian[1, 1]": ["z < -11 and y < 2"]},
+    "holes": {"joint hessian[1, 1]": [{"y": [-np.inf, 2.0], "z": [-np.inf, -11.0]}]},
 }

@@ -29,7 +29,9 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z3 in [-31, 31]
 
 No accurate form was found for
-    hessian[2, 2]: 2.2 < z3 < 2.4 and 9.7 < z2 < 11 and -5.8e-13 < z1 < 5.7e-13 and -5.8 < y < -5.6
+    gradient[2]: z3 > 23
+    hessian[2, 2]: z3 < -11 and z1 > 1.1e-12; z3 < -11 and z2 > 1.1e-12; z3 > 11 and z2 > 0; z3 > 11 and z1 > 0;
+        z3 < -15 and z2 < 1.1e-12; z3 > 11 and z2 < 0
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -91,32 +93,11 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[2])
-    t1 = 0.5 * (1 + t0)
-    t2 = 2 * z[1]
-    t3 = z[2] + t2
-    t4 = special.gammaln(0.5 * t0) - special.gammaln(t1) + 0.5 * (1.1447298858494002 - t0 * t3)
-    t5 = (z[0] - y)**2
-    t6 = np.exp(z[1])**2
-    loss = t4 + t1 * np.log(t5 + t0 * t6)
-    rows0 = z[2] > 6
-    if rows0.any():
-        t7 = np.exp(-z[2])
-        t8 = t2 - _log_tail(t7, 1)
-        t9 = 2 * t7
-        t10 = (
-            _series(t9**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t11 = t5 * (1 + t7 * (2 + t7)) * _log_tail(t5 * np.exp(-t3), 1)
-        t12 = t6 * (2.8378770664093453 + t8) + (4 * np.exp(t2 - 2 * z[2]) * t10 + t11)
-        t13 = 1 + t7
-        t14 = (
-            _series((t9 / t13)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
-            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t15 = np.exp(t2 - z[2]) * (2.8378770664093453 + (t8 + 4 * t10 - 4 * t14))
-        loss = np.where(rows0, 0.5 * np.exp(-z[1])**2 * (t12 + t15) / t13, loss)
+    t0 = 2 * z[1]
+    t1 = np.exp(z[2])
+    t2 = 1.1447298858494002 + z[2] + t0 - 2 * _loggamma_step(0.5 * t1, 0.5)
+    t3 = (1 + t1) * np.log1p((z[0] - y)**2 * np.exp(-(z[2] + t0)))
+    loss = 0.5 * (t2 + t3)
     return loss
 
 
@@ -125,75 +106,28 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     gradient = np.empty((3, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[2])
-    t1 = 0.5 * t0
-    t2 = 1 + t0
+    t0 = 2 * z[1]
+    t1 = z[2] + t0
+    t2 = np.exp(z[2])
     t3 = 0.5 * t2
-    t4 = 2 * z[1]
-    t5 = z[2] + t4
-    t6 = special.gammaln(t1) - special.gammaln(t3) - t1 * t5
-    t7 = z[0] - y
-    t8 = t7**2
-    t9 = np.exp(z[1])**2
-    t10 = t8 + t0 * t9
-    t11 = np.log(t10)
-    loss = t6 + t3 * t11
-    gradient[0] = t7 * t2 / t10
-    gradient[1] = -t0 * (t8 - t9) / t10
-    t13 = special.psi(t3)
-    t14 = special.psi(t1)
-    t15 = t8 * (1 + z[2] + t4 + t13 - t14 - t11) + t9 * (t0 * (t5 + t13 - t14 - t11) - 1)
-    t12 = -0.5 * t0 * t15 / t10
-    rows0 = z[2] > 6
+    t4 = 1 + t2
+    t5 = z[0] - y
+    t6 = t5**2
+    t7 = np.log1p(t6 * np.exp(-t1))
+    loss = 0.5 * (t1 - 2 * _loggamma_step(t3, 0.5) + t4 * t7)
+    t8 = np.exp(z[1])**2
+    t9 = t6 + t2 * t8
+    gradient[0] = t5 * t4 / t9
+    gradient[1] = -t2 * (t6 - t8) / t9
+    t11 = special.psi(0.5 * t4) - special.psi(t3) - np.log(t9)
+    t12 = t3 * (t6 * (1 + z[2] + t0) + t8 * (t2 * t1 - 1)) / t9
+    t10 = -(t3 * t11 + t12)
+    rows0 = z[0] > -48
     if rows0.any():
-        t16 = np.exp(-z[2])
-        t17 = t4 - _log_tail(t16, 1)
-        t18 = 2 * t16
-        t19 = (
-            _series(t18**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t20 = t8 * (1 + t16 * (2 + t16)) * _log_tail(t8 * np.exp(-t5), 1)
-        t21 = t9 * (1.6931471805599454 + t17) + (4 * np.exp(t4 - 2 * z[2]) * t19 + t20)
-        t22 = 1 + t16
-        t23 = (
-            _series((t18 / t22)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
-            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t24 = np.exp(t4 - z[2]) * (1.6931471805599454 + (t17 + 4 * t19 - 4 * t23))
-        loss = np.where(rows0, 0.5 * np.exp(-z[1])**2 * (t21 + t24) / t22, loss)
-    t25 = 4 * z[1]
-    t26 = t25 + z[2]
-    rows1 = rows0 & (t26 > -32)
-    if rows1.any():
-        t27 = np.exp(-z[2])
-        t28 = _log_tail(t27, 2)
-        t29 = 2 * t27
-        t30 = (
-            _series(t29**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t31 = 4 * t30
-        t32 = 1 - t28 - t31
-        t33 = 1 + t27
-        t34 = (
-            _series((t29 / t33)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
-            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t35 = 4 * t34
-        t36 = 2 * z[2]
-        t37 = t28 + t31
-        t38 = np.exp(t25 - z[2]) * (1 - 2 * t28 - 8 * t30) - np.exp(t25 - t36) * t37
-        t39 = 3 * z[2]
-        t40 = 2 * np.exp(t4 - t36) * t32 + (t9 - np.exp(t4 - t39) * t37)
-        t41 = np.exp(-t5)
-        t42 = t8 * t41
-        t43 = t41 + np.exp(-(t4 + t39)) + 2 * np.exp(-(t36 + t4))
-        t44 = _log_tail(t42, 2) * (1 + t27 * (2 + t27) + t8 * t43)
-        t45 = np.exp(t4 - z[2]) * (3 - t28 - t31 + t35) + t40 + t8 * (t27 * (-2 - t27) - 1 + t44)
-        t46 = -0.5 * np.exp(-t26) * (t9**2 * (t32 + t35) + t38 + t8 * t45)
-        t12 = np.where(rows1, t46 / (t33**2 * (1 + t42)), t12)
-    gradient[2] = t12
+        t13 = t6 * np.exp(-z[1])**2
+        t14 = 0.5 * (t13 - 1) / (1 + t13 * np.exp(-z[2])) + t3 * (_digamma_step(t3, 0.5) - t7)
+        t10 = np.where(rows0, -t14, t10)
+    gradient[2] = t10
     return loss, gradient
 
 
@@ -203,215 +137,53 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     gradient = np.empty((3, *z.shape[1:]))
     hessian = np.empty((3, 3, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
-    t0 = np.exp(z[2])
-    t1 = 0.5 * t0
-    t2 = 1 + t0
+    t0 = 2 * z[1]
+    t1 = z[2] + t0
+    t2 = np.exp(z[2])
     t3 = 0.5 * t2
-    t4 = 2 * z[1]
-    t5 = z[2] + t4
-    t6 = special.gammaln(t1) - special.gammaln(t3) - t1 * t5
-    t7 = z[0] - y
-    t8 = t7**2
-    t9 = np.exp(z[1])**2
-    t10 = t0 * t9
-    t11 = t8 + t10
-    t12 = np.log(t11)
-    loss = t6 + t3 * t12
-    gradient[0] = t7 * t2 / t11
-    t13 = t8 - t9
-    gradient[1] = -t0 * t13 / t11
-    t15 = special.psi(t3)
-    t16 = special.psi(t1)
-    t17 = t8 * (1 + z[2] + t4 + t15 - t16 - t12) + t9 * (t0 * (t5 + t15 - t16 - t12) - 1)
-    t14 = -0.5 * t0 * t17 / t11
-    t18 = t11**2
-    hessian[0, 0] = -t2 * (t8 - t10) / t18
-    hessian[1, 0] = -2 * t0 * t7 * t9 * t2 / t18
-    hessian[1, 1] = 2 * t0 * t8 * t9 * t2 / t18
-    hessian[2, 0] = t0 * t7 * t13 / t18
-    hessian[2, 1] = -t0 * t8 * t13 / t18
-    t20 = t0**2
-    t21 = 0.25 * t20
-    t22 = _trigamma(t3)
-    t23 = t21 * (_trigamma(t1) - t22) - t1 * (t15 - t16 - t12)
-    t24 = t9**2
-    t25 = t8 * (2 + z[2] + t4)
-    t26 = 4 * z[1]
-    t27 = 2 * z[2]
-    t28 = 1 + t26 + t27
-    t29 = t20 * t24 * t5 + t8 * (t25 + t9 * (t0 * t28 - 1))
-    t19 = t23 - t1 * t29 / t18
-    rows0 = z[2] > 6
+    t4 = 1 + t2
+    t5 = z[0] - y
+    t6 = t5**2
+    t7 = np.log1p(t6 * np.exp(-t1))
+    loss = 0.5 * (t1 - 2 * _loggamma_step(t3, 0.5) + t4 * t7)
+    t8 = np.exp(z[1])**2
+    t9 = t2 * t8
+    t10 = t6 + t9
+    gradient[0] = t5 * t4 / t10
+    t11 = t6 - t8
+    gradient[1] = -t2 * t11 / t10
+    t13 = 0.5 * t4
+    t14 = t3 * (special.psi(t13) - special.psi(t3) - np.log(t10))
+    t15 = t3 * (t6 * (1 + z[2] + t0) + t8 * (t2 * t1 - 1)) / t10
+    t12 = -(t14 + t15)
+    t16 = t10**2
+    hessian[0, 0] = -t4 * (t6 - t9) / t16
+    hessian[1, 0] = -2 * t2 * t5 * t8 * t4 / t16
+    hessian[1, 1] = 2 * t2 * t6 * t8 * t4 / t16
+    hessian[2, 0] = t2 * t5 * t11 / t16
+    hessian[2, 1] = -t2 * t6 * t11 / t16
+    t18 = t2**2
+    t19 = 0.25 * t18 * (_trigamma(t3) - _trigamma(t13)) - t14
+    t20 = t6 * (2 + z[2] + t0) + t8 * (t2 * (1 + 4 * z[1] + 2 * z[2]) - 1)
+    t17 = t19 - t3 * (t18 * t8**2 * t1 + t6 * t20) / t16
+    rows0 = z[0] > -48
     if rows0.any():
-        t30 = np.exp(-z[2])
-        t31 = t4 - _log_tail(t30, 1)
-        t32 = 2 * t30
-        t33 = (
-            _series(t32**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
-            43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t34 = t8 * (1 + t30 * (2 + t30)) * _log_tail(t8 * np.exp(-t5), 1)
-        t35 = t9 * (1.6931471805599454 + t31) + (4 * np.exp(t4 - t27) * t33 + t34)
-        t36 = 1 + t30
-        t37 = (
-            _series((t32 / t36)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 /
-            122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
-        )
-        t38 = np.exp(t4 - z[2]) * (1.6931471805599454 + (t31 + 4 * t33 - 4 * t37))
-        loss = np.where(rows0, 0.5 * np.exp(-z[1])**2 * (t35 + t38) / t36, loss)
-    t39 = t26 + z[2]
-    rows1 = rows0 & (t39 > -32)
+        t21 = t6 * np.exp(-z[1])**2
+        t22 = 0.5 * (t21 - 1) / (1 + t21 * np.exp(-z[2])) + t3 * (_digamma_step(t3, 0.5) - t7)
+        t12 = np.where(rows0, -t22, t12)
+    rows1 = z[2] > 2
     if rows1.any():
-        t40 = np.exp(-z[2])
-        t41 = _log_tail(t40, 2)
-        t42 = 2 * t40
-        t43 = (
-            _series(t42**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t44 = 4 * t43
-        t45 = 1 - t41 - t44
-        t46 = 1 + t40
-        t47 = (
-            _series((t42 / t46)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
-            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t48 = 4 * t47
-        t49 = t41 + t44
-        t50 = np.exp(t26 - z[2]) * (1 - 2 * t41 - 8 * t43) - np.exp(t26 - t27) * t49
-        t51 = 3 * z[2]
-        t52 = 2 * np.exp(t4 - t27) * t45 + (t9 - np.exp(t4 - t51) * t49)
-        t53 = np.exp(-t5)
-        t54 = t8 * t53
-        t55 = t53 + np.exp(-(t4 + t51)) + 2 * np.exp(-(t27 + t4))
-        t56 = _log_tail(t54, 2) * (1 + t40 * (2 + t40) + t8 * t55)
-        t57 = np.exp(t4 - z[2]) * (3 - t41 - t44 + t48) + t52 + t8 * (t40 * (-2 - t40) - 1 + t56)
-        t58 = -0.5 * np.exp(-t39) * (t24 * (t45 + t48) + t50 + t8 * t57)
-        t14 = np.where(rows1, t58 / (t46**2 * (1 + t54)), t14)
-    t59 = 6 * z[1]
-    t60 = t59 + t27
-    rows2 = (z[2] > 2) & (t60 > -32)
-    if rows2.any():
-        t61 = y**2
-        t62 = y * t61
-        t63 = np.exp(-t60)
-        t64 = np.exp(-t5)
-        t65 = t8 * t64
-        t66 = _log_tail(t65, 1)
-        t67 = (1 + t65)**2
-        t68 = t61**2
-        t69 = 0.5 * t62**2 * t63 * t66 / t67 - 3 * (y * t68) * z[0] * t63 * t66 / t67
-        t70 = t8 * _log_tail(t65, 2)
-        t71 = np.exp(-z[2])
-        t72 = 2 * t71
-        t73 = 3 + t71
-        t74 = z[0]**2
-        t75 = 5 * t74
-        t76 = 4 * z[2]
-        t77 = np.exp(-(t76 + t4))
-        t78 = 3 * z[2]
-        t79 = np.exp(-(t4 + t78))
-        t80 = np.exp(-(t27 + t4))
-        t81 = 3 * t80
-        t82 = t64 + t77 + 3 * t79 + t81
-        t83 = _log_tail(t71, 1)
-        t84 = 3 * t83
-        t85 = (
-            _series(t72**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t86 = 4 * t85
-        t87 = (
-            _series(t72**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t88 = 4 * t87
-        t89 = 1 + t71
-        t90 = t72 / t89
-        t91 = (
-            _series(t90**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160, -43867 /
-            14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t92 = 4 * t91
-        t93 = (
-            _series(t90**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t94 = 4 * t93
-        t95 = np.exp(t4 - z[2]) * (t84 - 3 - t86 - t88 + t92 + t94)
-        t96 = 12 * t87
-        t97 = 12 * t85
-        t98 = t9 * (t83 - 1) - 4 * np.exp(t4 - t76) * (t87 + t85)
-        t99 = t75 * (t71 * (t71 * (-3 - t71) - 3) - 1) + (t98 + np.exp(t4 - t78) * (t83 - t96 - t97))
-        t100 = np.exp(t4 - t27) * (t84 - 2 - t96 - t97 + t92) + t99
-        t101 = t70 * (2 + t72 * (3 + t71 * t73) + t75 * t82) + (t95 + t100)
-        t102 = t89 * t89**2 * t67
-        t103 = np.exp(-z[1])**2
-        t104 = np.expm1(-3 * z[2]) + t70 * (t103 + t79 + 3 * t64 + t81)
-        t105 = _log_tail(t71, 2)
-        t106 = 8 * t91
-        t107 = -3 - 2 * t105 - 8 * t87 - 8 * t85 + 8 * t93 + t106
-        t108 = 6 * t105
-        t109 = 24 * t85
-        t110 = 24 * t87
-        t111 = -1 - t108 - t109 - t110 + t106
-        t112 = 3 * t105
-        t113 = t105 + t86 + t88
-        t114 = t71 * t113
-        t115 = t107 + t71 * (t111 - t72 * (t112 + t96 + t97 + t114))
-        t116 = t104 + t71 * t115
-        t117 = np.exp(-(t26 + t78))
-        t118 = np.exp(-(t26 + t27))
-        t119 = np.exp(-(t26 + t76))
-        t120 = np.exp(-t39)
-        t121 = 15 * t74
-        t122 = 5 * z[2]
-        t123 = np.exp(-(t59 + t76))
-        t124 = np.exp(-(t59 + t78))
-        t125 = 3 * t124
-        t126 = np.exp(-(t59 + t122)) + t63 + 3 * t123 + t125
-        t127 = 36 * t117 + 36 * t118 + 12 * t119 + 12 * t120 + t121 * t126
-        t128 = 1 - t112 - t96 - t97
-        t129 = t128 + t92
-        t130 = t92 - t113 + t94
-        t131 = np.exp(-(t122 + t4))
-        t132 = 3 * t118
-        t133 = t120 + 3 * t117 + t132 + t119
-        t134 = 6 * t80 * t130 + (6 * t77 * t128 - (6 * t131 * t113 + t121 * t133))
-        t135 = t116 + t74 * (t70 * t127 + (6 * t79 * t129 + t134))
-        t136 = t69 + 2 * t62 * z[0] * t63 * t101 / t102 - 0.5 * t61 * t64 * t135 / t102
-        t137 = 6 * t66
-        t138 = 4 * t73
-        t139 = t71 * (t138 * t85 + (t138 * t87 - t83)) + (t96 - t84 + t97 - t92 + 2 * t66)
-        t140 = -3 - t84 + t88 + t86 - t94 - t92 + t137 + t71 * t139
-        t141 = t66 * (2 + t121 * t82) - 2 + t71 * (-5 - t83 + t137 + t71 * t140)
-        t142 = 3 * t74
-        t143 = 4 * t120 + 12 * t117 + 12 * t118 + 4 * t119 + t142 * t126
-        t144 = 2 * t77
-        t145 = 2 * t80 * t130 + (t144 * t128 - (2 * t131 * t113 + t142 * t133))
-        t146 = t116 + t74 * (t70 * t143 + (2 * t79 * t129 + t145))
-        t147 = t136 + 0.5 * t68 * t120 * t141 / t102 + y * z[0] * t64 * t146 / t102
-        t148 = t79 * (1 - t108 - t109 - t110) - (t103 + t144 * t113)
-        t149 = t80 * t111 + (t70 * (t103**2 + t117 + t132 + 3 * t120) + t148)
-        t150 = 8 * z[1]
-        t151 = np.exp(-(t122 + t150)) + np.exp(-(t27 + t150)) + 3 * np.exp(-(t150 + t78))
-        t152 = np.exp(-(t59 + z[2]))
-        t153 = t74 * (t151 + 3 * np.exp(-(t150 + t76))) + (6 * t63 + 2 * t152 + 2 * t123 + 6 * t124)
-        t154 = np.exp(-(t122 + t26)) * t113 + t74 * (t152 + t123 + t125 + 3 * t63)
-        t155 = t118 * t130 + (t117 * t129 + (t119 * t128 - t154))
-        t156 = t74 * (t64 * t107 + t149 + t74 * (t70 * t153 + t155))
-        t157 = 0.5 * t71 * (t130 + t71 * (t129 + t71 * (t128 - t114)) + t156)
-        t19 = np.where(rows2, t147 - t157 / t102, t19)
-    rows3 = z[2] < -8
-    if rows3.any():
-        t158 = 0.5 * (2 + t0)
-        t159 = np.exp(t5)
-        t160 = t8 + t159
-        t161 = t1 * (special.psi(t158) + np.log(t160) - t15) - t21 * (t22 - _trigamma(t158))
-        t162 = t5 * np.exp(t26 + t27) + t8 * (t159 * t28 + (t25 - t9))
-        t19 = np.where(rows3, t161 - t1 * t162 / t160**2, t19)
-    gradient[2] = t14
-    hessian[2, 2] = t19
+        t23 = _digamma_step(t3, 0.5)
+        t24 = _trigamma_step(t3, 0.5)
+        t25 = t6 * np.exp(-z[1])**2
+        t26 = np.exp(-z[2])
+        t27 = t25 * t26
+        t28 = np.log1p(t27)
+        t29 = 2 + 4 * t23 + t25 * t24 - 4 * t28 + 2 * t26 * (t25 * (2 + t23 - t28) - 1)
+        t30 = 2 * t23 + t2 * t24 - 2 * t28 + t25 * (2 * t24 + t26 * t29)
+        t17 = np.where(rows1, -0.25 * t2 * t30 / (1 + t27)**2, t17)
+    gradient[2] = t12
+    hessian[2, 2] = t17
     hessian[0, 1] = hessian[1, 0]
     hessian[0, 2] = hessian[2, 0]
     hessian[1, 2] = hessian[2, 1]
@@ -509,16 +281,6 @@ def _series(x: Any, *coefficients: float) -> Any:
     return total + coefficients[0]
 
 
-def _log_tail(x: Any, order: int) -> Any:
-    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
-    far = np.log1p(x) / x
-    if order == 1:
-        return np.where(x == 0, 1.0, far)
-    for k in range(1, order):
-        far = (1 / k - far) / x
-    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
-
-
 def _trigamma(x: Any) -> Any:
     """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
     u = 1 / (x + 10)
@@ -527,6 +289,42 @@ def _trigamma(x: Any) -> Any:
     for k in range(9, -1, -1):
         total += (1 / (x + k)) ** 2
     return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _loggamma_step(x: Any, step: Any) -> Any:
+    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
+    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
+    return total - sum(np.log1p(step / (x + k)) for k in range(12))
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _require(holds: Mask, problem: str) -> None:
@@ -573,8 +371,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -595,7 +393,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -656,6 +456,7 @@ RECORD: dict[str, Any] = {
         ),
         "natural": None,
         "param_sets": ["(-oo, oo)", "(0, oo)", "(0, oo)"],
+        "support": "(-oo, oo)",
     },
     "link": {"mu": "identity", "sigma": "log", "nu": "log"},
     "predictors": ["z1", "z2", "z3"],
@@ -670,7 +471,7 @@ ACCURACY: dict[str, Any] = {
         "loss": 1e-12,
         "gradient[0]": 1e-12,
         "gradient[1]": 1e-12,
-        "gradient[2]": 1e-11,
+        "gradient[2]": 1e-10,
         "hessian[0, 0]": 1e-12,
         "hessian[1, 0]": 1e-12,
         "hessian[1, 1]": 1e-12,
@@ -684,6 +485,26 @@ ACCURACY: dict[str, Any] = {
         "parameter sigma": 1e-12,
         "parameter nu": 1e-12,
     },
-    "failures": {"hessian[2, 2]": ["2.2 < z3 < 2.4 and 9.7 < z2 < 11 and -5.8e-13 < z1 < 5.7e-13 and -5.8 < y < -5.6"]},
-    "holes": {"hessian[2, 2]": [{"y": [-5.8, -5.6], "z1": [-5.8e-13, 5.7e-13], "z2": [9.7, 11.0], "z3": [2.2, 2.4]}]},
+    "failures": {
+        "gradient[2]": ["z3 > 23"],
+        "hessian[2, 2]": [
+            "z3 < -11 and z1 > 1.1e-12",
+            "z3 < -11 and z2 > 1.1e-12",
+            "z3 > 11 and z2 > 0",
+            "z3 > 11 and z1 > 0",
+            "z3 < -15 and z2 < 1.1e-12",
+            "z3 > 11 and z2 < 0",
+        ],
+    },
+    "holes": {
+        "gradient[2]": [{"z3": [23.0, np.inf]}],
+        "hessian[2, 2]": [
+            {"z1": [1.1e-12, np.inf], "z3": [-np.inf, -11.0]},
+            {"z2": [1.1e-12, np.inf], "z3": [-np.inf, -11.0]},
+            {"z2": [0.0, np.inf], "z3": [11.0, np.inf]},
+            {"z1": [0.0, np.inf], "z3": [11.0, np.inf]},
+            {"z2": [-np.inf, 1.1e-12], "z3": [-np.inf, -15.0]},
+            {"z2": [-np.inf, 0.0], "z3": [11.0, np.inf]},
+        ],
+    },
 }

@@ -17,18 +17,21 @@ As an exponential family, p(y) = b(y) exp(eta T(y) - a(eta))
 In the linear predictors
     mu = exp(z)
     loss, less its terms that are free of z = -y*Piecewise((z, Eq(power, 1)), (-exp(-z), Eq(power, 2)),
-        (exp(z*(1 - power))/(1 - power), True)) + Piecewise((exp(z), Eq(power, 1)), (z, Eq(power, 2)), (exp(z*(1
-        - power)*(power - 2)/(power - 1))/(2 - power), True))
-    d loss / d z = -y*Piecewise((1, Eq(power, 1)), (exp(-z), Eq(power, 2)), (exp(z*(1 - power)), True)) +
-        Piecewise((exp(z), Eq(power, 1)), (1, Eq(power, 2)), ((1 - power)*(power - 2)*exp(z*(1 - power)*(power -
-        2)/(power - 1))/((2 - power)*(power - 1)), True))
+        (exp(-z*(power - 1))/(1 - power), True)) + Piecewise((exp(z), Eq(power, 1)), (z, Eq(power, 2)),
+        (exp(-z*(power - 2))/(2 - power), True))
+    d loss / d z = -y*Piecewise((1, Eq(power, 1)), (exp(-z), Eq(power, 2)), (exp(-z*(power - 1)), True)) +
+        Piecewise((exp(z), Eq(power, 1)), (1, Eq(power, 2)), (exp(-z*(power - 2)), True))
 
-Not measured: loss, gradient, hessian, information, lowest loss, mean of y, variance of y, parameter mu, mean,
-variance, a.
+Accuracy against mpmath: the worst error measured is at most 1e-11, over
+    eta in [-10000, 10000]
+    power in [0, 1000]
+    y in [-1000, 1000]
+    z in [-10000, 10000]
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,89 +40,6 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Constant = float | Array
-
-INFO: dict[str, Any] = {
-    "family": "tweedie",
-    "link": "log(E[y]) = z",
-    "predictors": ("mu",),
-    "parameters": ("mu",),
-    "support": "(-oo, oo) if power == 0 else [0, oo) if power < 2 else (0, oo)",
-    "constants": ({"name": "power", "keyword": "power", "set": "[0, oo)", "role": "required"},),
-    "has_density": False,
-    "has_dispersion": True,
-    "canonical": False,
-    "response": "continuous",
-    "baseline": False,
-    "unrestricted": True,
-    "convex": False,
-    "quadratic": False,
-    "start_fits": True,
-}
-
-RECORD: dict[str, Any] = {
-    "family": {
-        "baseline": False,
-        "definition": {
-            "description": (
-                "An amount with mean mu and a variance proportional to mu^power. It can be exactly 0 if power < 2."
-            ),
-            "fixed": [["power", "[0, oo)"]],
-            "name": "tweedie",
-            "params": [["mu", "(0, oo)"]],
-            "support": "(-oo, oo) if power == 0 else [0, oo) if power < 2 else (0, oo)",
-            "variance": "mu^power",
-        },
-        "density": None,
-        "log_density": None,
-        "natural": {
-            "T": ["y"],
-            "a": (
-                "Piecewise((exp(eta), Eq(power, 1)), (-log(-eta), Eq(power, 2)), ((-eta*(power - 1))**((2 - power)/(1 -"
-                " power))/(2 - power), True))"
-            ),
-            "eta": ["Piecewise((log(mu), Eq(power, 1)), (-1/mu, Eq(power, 2)), (mu**(1 - power)/(1 - power), True))"],
-            "eta_condition": "True",
-            "eta_names": ["eta"],
-            "eta_sets": [
-                (
-                    "(Piecewise((-oo, Eq(power, 1) | Eq(power, 2)), (0, power < 1), (-oo, True)), Piecewise((oo, Eq(pow"
-                    "er, 1)), (0, Eq(power, 2)), (oo, power < 1), (0, True)))"
-                ),
-            ],
-            "log_b": None,
-            "params_of_eta": [
-                (
-                    "Piecewise((exp(eta), Eq(power, 1)), (-1/eta, Eq(power, 2)), ((-eta*(power - 1))**(1/(1 - power)), "
-                    "True))"
-                ),
-            ],
-        },
-        "param_sets": ["(0, oo)"],
-    },
-    "link": {"mu": "log"},
-    "predictors": ["z"],
-    "inverse_link": {"mu": "exp(z)"},
-    "eta": ["Piecewise((z, Eq(power, 1)), (-exp(-z), Eq(power, 2)), (exp(z*(1 - power))/(1 - power), True))"],
-    "estimated": {},
-}
-
-ACCURACY: dict[str, Any] = {
-    "ranges": {},
-    "errors": {
-        "loss": None,
-        "gradient": None,
-        "hessian": None,
-        "information": None,
-        "lowest loss": None,
-        "mean of y": None,
-        "variance of y": None,
-        "parameter mu": None,
-        "mean": None,
-        "variance": None,
-        "a": None,
-    },
-    "failures": {},
-}
 
 
 @np.errstate(all="ignore")
@@ -177,8 +97,14 @@ def log_partition(eta: Any, *, power: Constant) -> Array:
     power = _floats(power)
     eta = np.asarray(eta, dtype=float)
     t0 = 2 - power
-    t1 = np.where(power == 2, -np.log(-eta), (-eta * (power - 1)) ** (t0 / (1 - power)) / t0)
-    value = np.where(power == 1, np.exp(eta), t1)
+    t1 = 1 - power
+    value = 1 / t0 * (t1 * eta) ** (t0 / t1)
+    rows0 = power == 2
+    if rows0.any():
+        value = np.where(rows0, -np.log(-eta), value)
+    rows1 = power == 1
+    if rows1.any():
+        value = np.where(rows1, np.exp(eta), value)
     return value
 
 
@@ -187,9 +113,15 @@ def mean(eta: Any, *, power: Constant) -> Array:
     """E[T], the derivative of a."""
     power = _floats(power)
     eta = np.asarray(eta, dtype=float)
-    t0 = eta * (power - 1)
-    t1 = np.where(power == 2, -1 / eta, -(-t0) ** ((2 - power) / (1 - power)) / t0)
-    mean = np.where(power == 1, np.exp(eta), t1)
+    t0 = 1 - power
+    t1 = -1 / (power - 1) * (t0 * eta) ** ((2 - power) / t0)
+    mean = t1 / eta
+    rows0 = power == 2
+    if rows0.any():
+        mean = np.where(rows0, -1 / eta, mean)
+    rows1 = power == 1
+    if rows1.any():
+        mean = np.where(rows1, np.exp(eta), mean)
     return mean
 
 
@@ -198,12 +130,18 @@ def variance(eta: Any, *, power: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     power = _floats(power)
     eta = np.asarray(eta, dtype=float)
-    t0 = eta**2
+    t0 = 2 - power
     t1 = power - 1
-    t2 = 2 - power
-    t3 = (-eta * t1) ** (t2 / (1 - power))
-    t4 = np.where(power == 2, 1 / t0, t3 / (t0 * t1) + t2 * t3 / (t0 * t1**2))
-    variance = np.where(power == 1, np.exp(eta), t4)
+    t2 = 1 - power
+    t3 = (t2 * eta) ** (t0 / t2)
+    t4 = eta**2
+    variance = t0 / t1**2 * t3 / t4 + 1 / t1 * t3 / t4
+    rows0 = power == 2
+    if rows0.any():
+        variance = np.where(rows0, 1 / t4, variance)
+    rows1 = power == 1
+    if rows1.any():
+        variance = np.where(rows1, np.exp(eta), variance)
     return variance
 
 
@@ -218,15 +156,18 @@ def row_first_order(z: Array, y: Array, *, power: Constant) -> tuple[Array, Arra
     """The loss, up to terms that are free of z, and its gradient in z."""
     power = _floats(power)
     y = np.asarray(y, dtype=float)
-    rows0 = power == 1
-    t0 = np.exp(z[0])
-    rows1 = power == 2
-    t1 = 1 - power
-    t2 = z[0] * t1
-    t3 = np.exp(t2 * (power - 2) / (power - 1)) / (2 - power)
-    t4 = np.where(rows0, z[0], np.where(rows1, -np.exp(-z[0]), np.exp(t2) / t1))
-    loss = np.where(rows0, t0, np.where(rows1, z[0], t3)) - y * t4
-    gradient = t0 * (t0 - y) * np.exp(-z[0] * power)
+    t0 = 2 - power
+    t1 = np.exp(t0 * z[0])
+    t2 = 1 - power
+    t3 = np.exp(t2 * z[0])
+    loss = 1 / t0 * t1 - y * (1 / t2 * t3)
+    gradient = t1 - y * t3
+    rows0 = power == 2
+    if rows0.any():
+        loss = np.where(rows0, z[0] + y * np.exp(-z[0]), loss)
+    rows1 = power == 1
+    if rows1.any():
+        loss = np.where(rows1, np.exp(z[0]) - y * z[0], loss)
     return loss, gradient[None]
 
 
@@ -235,18 +176,19 @@ def row_second_order(z: Array, y: Array, *, power: Constant) -> tuple[Array, Arr
     """As `row_first_order`, with the Hessian in z."""
     power = _floats(power)
     y = np.asarray(y, dtype=float)
-    rows0 = power == 1
-    t0 = np.exp(z[0])
-    rows1 = power == 2
-    t1 = 1 - power
-    t2 = z[0] * t1
-    t3 = np.exp(t2 * (power - 2) / (power - 1)) / (2 - power)
-    t4 = np.where(rows0, z[0], np.where(rows1, -np.exp(-z[0]), np.exp(t2) / t1))
-    loss = np.where(rows0, t0, np.where(rows1, z[0], t3)) - y * t4
-    t5 = t0 - y
-    t6 = np.exp(-z[0] * power)
-    gradient = t0 * t5 * t6
-    hessian = gradient + np.exp(2 * z[0]) * t6 - power * t0 * t5 * t6
+    t0 = 2 - power
+    t1 = np.exp(t0 * z[0])
+    t2 = 1 - power
+    t3 = np.exp(t2 * z[0])
+    loss = 1 / t0 * t1 - y * (1 / t2 * t3)
+    gradient = t1 - y * t3
+    hessian = t0 * t1 + (power - 1) * y * t3
+    rows0 = power == 2
+    if rows0.any():
+        loss = np.where(rows0, z[0] + y * np.exp(-z[0]), loss)
+    rows1 = power == 1
+    if rows1.any():
+        loss = np.where(rows1, np.exp(z[0]) - y * z[0], loss)
     return loss, gradient[None], hessian[None, None]
 
 
@@ -254,15 +196,16 @@ def row_second_order(z: Array, y: Array, *, power: Constant) -> tuple[Array, Arr
 def row_information(z: Array, *, power: Constant) -> Array:
     """The expected Hessian in z."""
     power = _floats(power)
-    information = np.exp(2 * z[0]) * np.exp(-z[0] * power)
+    information = np.exp(2 * z[0] - power * z[0])
     return information[None, None]
 
 
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array, *, power: Constant) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y, power=power)[0] - _lowest_loss(y, power=power)), 0.0)
+    lowest = _lowest_loss(y, power=power)
+    gap = row_first_order(z, y, power=power)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y, power=power)
 
 
 @np.errstate(all="ignore")
@@ -276,7 +219,7 @@ def row_mean(z: Array, *, power: Constant) -> Array:
 def row_variance(z: Array, *, power: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     power = _floats(power)
-    variance = np.exp(z[0] * power)
+    variance = np.exp(power * z[0])
     return variance
 
 
@@ -287,13 +230,11 @@ def row_parameters(z: Array, *, power: Constant) -> tuple[Array, ...]:
     return (parameter1,)
 
 
-@np.errstate(all="ignore")
 def in_domain(z: Array, *, power: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
     return np.isfinite(z[0])
 
 
-@np.errstate(all="ignore")
 def predictor_bounds(*, power: Constant) -> tuple[tuple[Any, Any], ...]:
     """The open interval of each predictor."""
     return ((-np.inf, np.inf),)
@@ -316,7 +257,6 @@ def support_grid(*, power: Constant) -> tuple[Any, Any, float]:
     return (np.where(power == 0, -np.inf, 0), np.inf, 0.0)
 
 
-@np.errstate(all="ignore")
 def in_sets(**fixed: Any) -> dict[str, Mask]:
     """For each constant given, which values lie in its declared set."""
     given = {name: _floats(value) for name, value in fixed.items()}
@@ -330,13 +270,16 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 @np.errstate(all="ignore")
 def start(y: Array, weights: Array | None, *, power: Constant) -> Array:
     """Predictors inside the domain to start a fit from."""
+    power = _floats(power)
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
+    power = _average(power, weights)
     target = _average(y, weights)
+    target = _inside(target, np.where(power == 0, -np.inf, 0), np.inf)
     z = np.log(target)
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
-@np.errstate(all="ignore")
 def escape_constraints(y: Array, *, power: Constant) -> tuple[Array, Mask]:
     """A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i]."""
     y = np.asarray(y, dtype=float)
@@ -350,12 +293,16 @@ def _lowest_loss(y: Array, *, power: Constant) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     power = _floats(power)
     y = np.asarray(y, dtype=float)
-    rows0 = y == 0
-    t0 = np.log(y)
-    t1 = 1 - power
-    t2 = y ** (t1 * (power - 2) / (power - 1)) / (2 - power) - y * y ** t1 / t1
-    t3 = np.where(power == 2, np.where(rows0, -np.inf, 1 + t0), t2)
-    lowest = np.where(power == 1, np.where(rows0, 0, y * (1 - t0)), t3)
+    lowest = -1 / ((power - 2) * (power - 1)) * y ** (2 - power)
+    rows0 = power == 2
+    if rows0.any():
+        lowest = np.where(rows0, np.where(y == 0, -np.inf, 1 + np.log(y)), lowest)
+    rows1 = power == 1
+    if rows1.any():
+        lowest = np.where(rows1, np.where(y == 0, 0, y * (1 - np.log(y))), lowest)
+    rows2 = power == 0
+    if rows2.any():
+        lowest = np.where(rows2, -0.5 * y**2, lowest)
     return lowest
 
 
@@ -420,5 +367,101 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
+
+
+INFO: dict[str, Any] = {
+    "family": "tweedie",
+    "link": "log(E[y]) = z",
+    "predictors": ("mu",),
+    "parameters": ("mu",),
+    "support": "(-oo, oo) if power == 0 else [0, oo) if power < 2 else (0, oo)",
+    "constants": ({"name": "power", "keyword": "power", "set": "[0, oo)", "role": "required"},),
+    "has_density": False,
+    "has_dispersion": True,
+    "canonical": False,
+    "response": "continuous",
+    "baseline": False,
+    "unrestricted": True,
+    "convex": False,
+    "quadratic": False,
+    "start_fits": True,
+}
+
+RECORD: dict[str, Any] = {
+    "family": {
+        "baseline": False,
+        "definition": {
+            "description": (
+                "An amount with mean mu and a variance proportional to mu^power. It can be exactly 0 if power < 2."
+            ),
+            "fixed": [["power", "[0, oo)"]],
+            "name": "tweedie",
+            "params": [["mu", "(0, oo)"]],
+            "support": "(-oo, oo) if power == 0 else [0, oo) if power < 2 else (0, oo)",
+            "variance": "mu^power",
+        },
+        "density": None,
+        "log_density": None,
+        "natural": {
+            "T": ["y"],
+            "a": (
+                "Piecewise((exp(eta), Eq(power, 1)), (-log(-eta), Eq(power, 2)), ((-eta*(power - 1))**((2 - power)/(1 -"
+                " power))/(2 - power), True))"
+            ),
+            "eta": ["Piecewise((log(mu), Eq(power, 1)), (-1/mu, Eq(power, 2)), (mu**(1 - power)/(1 - power), True))"],
+            "eta_condition": "True",
+            "eta_names": ["eta"],
+            "eta_sets": [
+                (
+                    "(Piecewise((-oo, Eq(power, 1) | Eq(power, 2)), (0, power < 1), (-oo, True)), Piecewise((oo, Eq(pow"
+                    "er, 1)), (0, Eq(power, 2)), (oo, power < 1), (0, True)))"
+                ),
+            ],
+            "log_b": None,
+            "params_of_eta": [
+                (
+                    "Piecewise((exp(eta), Eq(power, 1)), (-1/eta, Eq(power, 2)), ((-eta*(power - 1))**(1/(1 - power)), "
+                    "True))"
+                ),
+            ],
+        },
+        "param_sets": ["(0, oo)"],
+        "support": "[Piecewise((-oo, Eq(power, 0)), (0, True)), oo)",
+    },
+    "link": {"mu": "log"},
+    "predictors": ["z"],
+    "inverse_link": {"mu": "exp(z)"},
+    "eta": ["Piecewise((z, Eq(power, 1)), (-exp(-z), Eq(power, 2)), (exp(z*(1 - power))/(1 - power), True))"],
+    "estimated": {},
+}
+
+ACCURACY: dict[str, Any] = {
+    "limits": {"eta": [-10000.0, 10000.0], "power": [0.0, 1000.0], "y": [-1000.0, 1000.0], "z": [-10000.0, 10000.0]},
+    "errors": {
+        "loss": 1e-12,
+        "gradient": 1e-12,
+        "hessian": 1e-12,
+        "information": 1e-11,
+        "lowest loss": 1e-12,
+        "mean of y": 1e-12,
+        "variance of y": 1e-12,
+        "parameter mu": 1e-12,
+        "mean": 1e-12,
+        "variance": 1e-11,
+        "a": 1e-12,
+    },
+    "failures": {},
+    "holes": {},
+}

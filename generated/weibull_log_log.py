@@ -22,7 +22,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
-    variance of y: z2 > 6.4 and z1 < 5.7e-13 and y > 0.00054; z2 > 6.8 and z1 > 1e-12 and y > 0.00053
+    variance of y: z2 > 5.7 and z1 > 0; z2 > 5.7 and z1 < 1.1e-12
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -142,8 +142,9 @@ def row_mean(z: Array) -> Array:
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
     t0 = np.exp(-z[1])
-    t1 = special.gamma(1 + 2 * t0) - special.gamma(1 + t0)**2
-    variance = np.exp(2 * z[0]) * t1
+    t1 = special.gammaln(1 + 2 * t0)
+    t2 = np.exp(2 * z[0] + t1) * np.expm1(2 * special.gammaln(1 + t0) - t1)
+    variance = -t2
     return variance
 
 
@@ -250,8 +251,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -272,7 +273,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -326,6 +329,7 @@ RECORD: dict[str, Any] = {
         "log_density": "-(y/scale)**shape - (shape - 1)*log(scale) + (shape - 1)*log(y) - log(scale) + log(shape)",
         "natural": None,
         "param_sets": ["(0, oo)", "(0, oo)"],
+        "support": "(0, oo)",
     },
     "link": {"scale": "log", "shape": "log"},
     "predictors": ["z1", "z2"],
@@ -349,13 +353,8 @@ ACCURACY: dict[str, Any] = {
         "parameter scale": 1e-12,
         "parameter shape": 1e-12,
     },
-    "failures": {
-        "variance of y": ["z2 > 6.4 and z1 < 5.7e-13 and y > 0.00054", "z2 > 6.8 and z1 > 1e-12 and y > 0.00053"],
-    },
+    "failures": {"variance of y": ["z2 > 5.7 and z1 > 0", "z2 > 5.7 and z1 < 1.1e-12"]},
     "holes": {
-        "variance of y": [
-            {"y": [0.00054, np.inf], "z1": [-np.inf, 5.7e-13], "z2": [6.4, np.inf]},
-            {"y": [0.00053, np.inf], "z1": [1e-12, np.inf], "z2": [6.8, np.inf]},
-        ],
+        "variance of y": [{"z1": [0.0, np.inf], "z2": [5.7, np.inf]}, {"z1": [-np.inf, 1.1e-12], "z2": [5.7, np.inf]}],
     },
 }

@@ -135,18 +135,13 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t11 = t1**2
     t12 = t0 / t11
     gradient[1] = np.where(rows0, -(t12 - t9 / t11) / t6, t2)
-    t13 = t10**2
-    hessian[1, 0] = np.where(rows0, -t8 / t13, 0.0)
-    t14 = t0 * np.expm1(t4) * np.expm1(-(2 * z[1] + t3)) / (t11 * t13)
-    hessian[1, 1] = np.where(rows0, t14, t12)
-    t16 = -z[0]
-    t17 = np.expm1(t16)
-    t15 = t3**2 * t0 * t5 * (t17 + t0 * np.exp(t16) * t5) / t13
-    rows1 = z[0] > 16
-    if rows1.any():
-        t18 = np.exp(2 * z[0] - z[1] - t3) * (t17 + np.exp(-(z[0] + z[1] + t3)))
-        t15 = np.where(rows1, t18 / (1 + np.exp(-(z[1] + t3)))**2, t15)
-    hessian[0, 0] = np.where(rows0, t15, -t4)
+    t13 = -z[0]
+    t14 = t3**2 * t0 * t5 * (np.expm1(t13) + t0 * np.exp(t13) * t5)
+    t15 = t10**2
+    hessian[0, 0] = np.where(rows0, t14 / t15, -t4)
+    hessian[1, 0] = np.where(rows0, -t8 / t15, 0.0)
+    t16 = t0 * np.expm1(t4) * np.expm1(-(2 * z[1] + t3)) / (t11 * t15)
+    hessian[1, 1] = np.where(rows0, t16, t12)
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -274,8 +269,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -296,7 +291,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -355,6 +352,7 @@ RECORD: dict[str, Any] = {
         ),
         "natural": None,
         "param_sets": ["(0, oo)", "(0, 1)"],
+        "support": "{0, 1, ...}",
     },
     "link": {"lam": "log", "p": "logit"},
     "predictors": ["z1", "z2"],

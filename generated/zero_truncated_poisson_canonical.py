@@ -110,12 +110,12 @@ def variance(eta: Any) -> Array:
     t0 = np.exp(eta)
     t1 = np.expm1(t0)
     variance = t0 * np.exp(t0) * (t1 - t0) / t1**2
-    rows0 = eta > 4
+    rows0 = eta > 3
     if rows0.any():
         t2 = -t0
         t3 = t0 * (np.exp(t2) + np.expm1(eta - t0)) / np.expm1(t2)**2
         variance = np.where(rows0, -t3, variance)
-    rows1 = t0 < 1e-05
+    rows1 = eta < -8
     if rows1.any():
         variance = np.where(rows1, _exp_tail(t0, 2) * np.exp(eta + t0) / _exp_tail(t0, 1)**2, variance)
     return variance
@@ -147,7 +147,7 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     if rows0.any():
         t3 = _exp_tail(t0, 1)
         loss = np.where(rows0, z[0] + np.log(t3) - t2, loss)
-        gradient = np.where(rows0, np.exp(t0) / t3 - y, gradient)
+        gradient = np.where(rows0, t0 - y + 1 / t3, gradient)
     return loss, gradient[None]
 
 
@@ -161,18 +161,17 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t3 = y * z[0]
     loss = t0 + np.log(-t2) - t3
     gradient = -(y + t0 / t2)
-    t4 = np.exp(t0)
-    t5 = np.expm1(t0)
-    hessian = t0 * t4 * (t5 - t0) / t5**2
+    t4 = np.expm1(t0)
+    hessian = t0 * np.exp(t0) * (t4 - t0) / t4**2
     rows0 = z[0] < -32
     if rows0.any():
-        t6 = _exp_tail(t0, 1)
-        loss = np.where(rows0, z[0] + np.log(t6) - t3, loss)
-        gradient = np.where(rows0, t4 / t6 - y, gradient)
-    rows1 = z[0] > 4
+        t5 = _exp_tail(t0, 1)
+        loss = np.where(rows0, z[0] + np.log(t5) - t3, loss)
+        gradient = np.where(rows0, t0 - y + 1 / t5, gradient)
+    rows1 = z[0] > 3
     if rows1.any():
         hessian = np.where(rows1, -t0 * (np.exp(t1) + np.expm1(z[0] - t0)) / t2**2, hessian)
-    rows2 = t0 < 1e-05
+    rows2 = z[0] < -8
     if rows2.any():
         hessian = np.where(rows2, _exp_tail(t0, 2) * np.exp(z[0] + t0) / _exp_tail(t0, 1)**2, hessian)
     return loss, gradient[None], hessian[None, None]
@@ -184,12 +183,12 @@ def row_information(z: Array) -> Array:
     t0 = np.exp(z[0])
     t1 = np.expm1(t0)
     information = t0 * np.exp(t0) * (t1 - t0) / t1**2
-    rows0 = z[0] > 4
+    rows0 = z[0] > 3
     if rows0.any():
         t2 = -t0
         t3 = t0 * (np.exp(t2) + np.expm1(z[0] - t0)) / np.expm1(t2)**2
         information = np.where(rows0, -t3, information)
-    rows1 = t0 < 1e-05
+    rows1 = z[0] < -8
     if rows1.any():
         information = np.where(rows1, _exp_tail(t0, 2) * np.exp(z[0] + t0) / _exp_tail(t0, 1)**2, information)
     return information[None, None]
@@ -225,8 +224,9 @@ def row_information_slope(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_deviance(z: Array, y: Array) -> Array:
     """Twice the loss above the lowest that the family allows for this y."""
-    # Only rounding can make it negative.
-    return np.maximum(2 * (row_first_order(z, y)[0] - _lowest_loss(y)), 0.0)
+    lowest = _lowest_loss(y)
+    gap = row_first_order(z, y)[0] - lowest
+    return _deviance(row_second_order, gap, lowest, z, y)
 
 
 @np.errstate(all="ignore")
@@ -246,12 +246,12 @@ def row_variance(z: Array) -> Array:
     t0 = np.exp(z[0])
     t1 = np.expm1(t0)
     variance = t0 * np.exp(t0) * (t1 - t0) / t1**2
-    rows0 = z[0] > 4
+    rows0 = z[0] > 3
     if rows0.any():
         t2 = -t0
         t3 = t0 * (np.exp(t2) + np.expm1(z[0] - t0)) / np.expm1(t2)**2
         variance = np.where(rows0, -t3, variance)
-    rows1 = t0 < 1e-05
+    rows1 = z[0] < -8
     if rows1.any():
         variance = np.where(rows1, _exp_tail(t0, 2) * np.exp(z[0] + t0) / _exp_tail(t0, 1)**2, variance)
     return variance
@@ -294,10 +294,12 @@ def in_sets(**fixed: Any) -> dict[str, Mask]:
 def start(y: Array, weights: Array | None) -> Array:
     """Predictors inside the domain to start a fit from."""
     y = np.asarray(y, dtype=float)
+    low, high = -np.inf, np.inf
     target = _average(y, weights)
+    target = _inside(target, 1, np.inf)
     eta = _match_mean(mean, variance, target, (-np.inf, np.inf))
     z = eta
-    return np.array([_inside(z, -np.inf, np.inf)], dtype=float)
+    return np.array([_inside(z, low, high)], dtype=float)
 
 
 def escape_constraints(y: Array) -> tuple[Array, Mask]:
@@ -387,8 +389,8 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low < value < high:
         return value
     if low > -np.inf:
-        return (low + high) / 2 if high < np.inf else low + 1 + abs(low)
-    return high - 1 - abs(high) if high < np.inf else 1.0
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _distinct(*columns: Constant) -> tuple[Array, Any]:
@@ -434,6 +436,16 @@ def _match_mean(
     return eta[places]
 
 
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
+
+
 INFO: dict[str, Any] = {
     "family": "zero_truncated_poisson",
     "link": "log(lam) = z",
@@ -477,6 +489,7 @@ RECORD: dict[str, Any] = {
             "params_of_eta": ["exp(eta)"],
         },
         "param_sets": ["(0, oo)"],
+        "support": "{1, 2, ...}",
     },
     "link": "canonical",
     "predictors": ["z"],
@@ -490,16 +503,16 @@ ACCURACY: dict[str, Any] = {
     "errors": {
         "loss": 1e-11,
         "gradient": 1e-12,
-        "hessian": 1e-11,
+        "hessian": 1e-12,
         "whole loss": 1e-11,
-        "information": 1e-11,
+        "information": 1e-12,
         "statistic": 1e-12,
         "information slope": 1e-12,
         "mean of y": 1e-12,
-        "variance of y": 1e-11,
+        "variance of y": 1e-12,
         "parameter lam": 1e-12,
         "mean": 1e-12,
-        "variance": 1e-11,
+        "variance": 1e-12,
         "a": 1e-12,
     },
     "failures": {},

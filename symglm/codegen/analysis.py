@@ -1,6 +1,6 @@
 """Limits, inverses and comparisons, in bounded time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
 
@@ -25,10 +25,17 @@ def agree(first: sp.Expr, second: sp.Expr, at: Sequence[Point]) -> bool:
     return bool(at) and all(points.close(points.value(first, point), points.value(second, point)) for point in at)
 
 
+def replaced(expression: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    """Symbols replaced by values that are free of them, also where a derivative that SymPy cannot take is in them."""
+    return expression.subs(values) if expression.has(sp.Derivative) else expression.xreplace(values)
+
+
 def solved(expression: sp.Expr, value: sp.Symbol, unknown: sp.Symbol, sets: Sets) -> sp.Expr | None:
     """The unknown for which the expression has that value, on the branch in its set; None without a closed form."""
     if expression == unknown:
         return value
+    if expression.has(sp.sin) and expression.has(sp.cos):
+        expression = attempt(lambda: sp.trigsimp(expression), SECONDS) or expression
     found = attempt(lambda: invert({value: expression}, [unknown], sets), SECONDS)
     return None if found is None else found[unknown]
 
@@ -48,15 +55,23 @@ def has_code(*expressions: sp.Expr) -> bool:
     return True
 
 
-def by_case(change: Callable[[sp.Expr], sp.Expr], expression: sp.Expr, constants: set[sp.Symbol]) -> sp.Expr:
-    """Change each case of an expression that depends on special values of the constants."""
-    tests = [test for test in sp.ordered(expression.atoms(sp.Eq, sp.Ne)) if test.free_symbols <= constants]
-    tests = [test for test in tests if test.lhs.is_Symbol]
-    if not tests:
+def by_case(
+    change: Callable[[sp.Expr], sp.Expr], expression: sp.Expr, constants: set[sp.Symbol], beside: sp.Basic = sp.true
+) -> sp.Expr:
+    """Change an expression case by case, where it or what stands `beside` it singles out values of the constants."""
+    tests = sp.ordered(sp.Tuple(expression, beside).atoms(sp.Eq, sp.Ne))
+    test = next((test for test in tests if test.free_symbols <= constants and test.lhs.is_Symbol), None)
+    if test is None:
         return change(expression)
-    symbol, value = tests[0].args
-    special = by_case(change, expression.subs(symbol, value), constants)
+    symbol, value = test.args
+    special = by_case(change, expression.subs(symbol, value), constants, beside.subs(symbol, value))
     others = {sp.Eq(symbol, value): sp.false, sp.Ne(symbol, value): sp.true}
-    general = by_case(change, expression.xreplace(others), constants)
+    general = by_case(change, expression.xreplace(others), constants, beside.xreplace(others))
     rest = general.args if isinstance(general, sp.Piecewise) else [(general, True)]
     return sp.Piecewise((special, sp.Eq(symbol, value)), *rest)
+
+
+def with_plain_exponents(expression: sp.Expr) -> sp.Expr:
+    """Products of powers as single powers with factored exponents, so that equal ones are computed once."""
+    merged = sp.powsimp(expression, combine="exp", deep=True)
+    return merged.replace(sp.exp, lambda exponent: sp.exp(sp.factor(exponent)))

@@ -1,7 +1,7 @@
 """Join a family and a link: its parameters as functions of the linear predictors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import sympy as sp
@@ -31,6 +31,7 @@ class Composition:
     condition: sp.Basic  # what the domain asks beyond the predictors' intervals
     params: Mapping[sp.Symbol, sp.Expr]  # in the predictors
     forward: tuple[sp.Expr, ...]  # the predictors, in the parameters
+    mean: sp.Expr | None = None  # E[y] in the predictors, where the link gives it at once
 
     @property
     def canonical(self) -> bool:
@@ -59,12 +60,14 @@ class Composition:
         sets = {**self.family.fixed, **self.predictors, self.family.y: self.family.support}
         if self.condition is sp.true:
             return points.sample(sets, count, decades=decades)
-        return [at for at in points.sample(sets, 4 * count, decades=decades) if points.value(self.condition, at)][:count]
+        return [at for at in points.sample(sets, 4 * count, decades=decades) if points.value(self.condition, at)][
+            :count
+        ]
 
     def at_z(self, expression: sp.Basic) -> sp.Basic:
         """An expression in the parameters or in eta as one in the predictors."""
         symbols = self.family.natural.eta_symbols if self.family.natural else ()
-        return expression.xreplace({**self.params, **dict(zip(symbols, self.eta, strict=True))})
+        return analysis.replaced(expression, {**self.params, **dict(zip(symbols, self.eta, strict=True))})
 
 
 def compose(family: Expectations, link: Spelling) -> Composition:
@@ -103,7 +106,9 @@ def parameter_functions(form: Form, link: Mapping[str, str]) -> dict[sp.Symbol, 
                 f"Its parameters are {', '.join(params)}."
             )
         if text == "canonical":
-            raise SymglmError(f'The canonical link is not that of one parameter. Pass link="canonical", not for {name}.')
+            raise SymglmError(
+                f'The canonical link is not that of one parameter. Pass link="canonical", not for {name}.'
+            )
         variables = (name,) if "mu" in constants else (name, "mu")
         functions[params[name]] = links.read(text, variables, constants)
     return functions
@@ -163,8 +168,8 @@ def _on_mean(family: Expectations, text: str) -> Composition:
     advice = f"Put the link on a parameter instead, as in link={_example(family)}"
     advice += ', or use link="canonical".' if family.natural else "."
     if family.mean is None or not (movers := [name for name in family.params if family.mean.value.has(name)]):
-        problem = "has no closed form" if family.mean is None else "does not depend on the parameters"
-        raise SymglmError(f"The link {text} acts on {what}, which {problem} for {family.form.name}. {advice}")
+        problem = "has no closed form" if family.mean is None else f"is {family.mean.value} whatever the parameters"
+        raise SymglmError(f"The link {text} acts on {what}, which {problem}. {advice}")
     share, parameter = family.mean.value / size, movers[0]
     for name in movers:
         if analysis.agree(share, name, family.points):
@@ -179,7 +184,9 @@ def _on_mean(family: Expectations, text: str) -> Composition:
     names = tuple("mean" if name == parameter and "mean" not in map(str, chosen) else str(name) for name in chosen)
     sides = tuple(own.applied(what if name == parameter else str(name)) for name, own in chosen.items())
     through = {parameter: (share, inverse, sp.true if exact else between(parameter, family.params[parameter]))}
-    return _joined(family, chosen, link.spelled("mu"), names, sides, through)
+    model = _joined(family, chosen, link.spelled("mu"), names, sides, through)
+    mean = size * link.inverse.xreplace({Z: model.z[list(chosen).index(parameter)]})
+    return replace(model, mean=mean if exact and family.mean.condition is sp.true else None)
 
 
 def _size(support: ValueSet, function: sp.Expr) -> sp.Expr:

@@ -1,6 +1,7 @@
 """From a family and a link to the text of a module."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,35 @@ from symglm.codegen.scalar import ScalarModule
 from symglm.codegen.vector import VectorModule
 from symglm.errors import SymglmError
 from symglm.families import Family
-from symglm.spelling import spelling_of
+from symglm.spelling import Spelling, spelling_of
+from symglm.symbolic.bounded import attempt
+
+MAX_SECONDS = 90  # of CPU time: only a guard against SymPy hanging
 
 
 def module_source(family: Family | str | os.PathLike[str], link: Any = None) -> str:
     """The text that `generate` writes. It is the same on every run, and for every way to spell the same link."""
     chosen, spelling = families.family(family), spelling_of(link)
     verify.screen(chosen.form)
-    module: ScalarModule | VectorModule
-    if chosen.form.density.classes is None:
-        module = ScalarModule(compose(Expectations(chosen.form), spelling))
-    else:
-        module = VectorModule(chosen.form, spelling)
-    return description.finished(chosen, module.writer, module.write())
+    if (source := attempt(lambda: _source(chosen, spelling), MAX_SECONDS)) is None:
+        raise SymglmError(
+            f"Gave up on generating code for {chosen.name} after {MAX_SECONDS} s. Try another link, or write the "
+            "density in a simpler form."
+        )
+    return source
+
+
+def _source(family: Family, link: Spelling) -> str:
+    if family.form.density.classes is not None:
+        vector = VectorModule(family.form, link)
+        return description.finished(family, vector.writer, vector.write())
+    model = compose(Expectations(family.form), link)
+    module = ScalarModule(model)
+    facts = module.write()
+    if totalled := module.unfit():
+        module = ScalarModule(replace(model, family=Expectations(family.form, totalled)))
+        facts = module.write()
+    return description.finished(family, module.writer, facts)
 
 
 def generate(family: Family | str | os.PathLike[str], path: str | os.PathLike[str], link: Any = None) -> Path:
@@ -39,8 +56,8 @@ def generate(family: Family | str | os.PathLike[str], path: str | os.PathLike[st
     Raises:
         SymglmError: The link does not suit the family, or the family fails verification.
     """
-    if isinstance(family, str | os.PathLike) and os.path.isfile(family) and os.path.exists(path):
-        if os.path.samefile(family, path):
-            raise SymglmError(f"{os.fspath(path)} is the family's own file. Write the module to another path.")
+    is_file = isinstance(family, str | os.PathLike) and os.path.isfile(family)
+    if is_file and os.path.exists(path) and os.path.samefile(str(family), path):
+        raise SymglmError(f"{os.fspath(path)} is the family's own file. Write the module to another path.")
     atomic.write_text(path, module_source(family, link))
     return Path(path)

@@ -1,5 +1,6 @@
 """A family's moments in closed form, before any link is chosen."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +29,8 @@ class Moment:
 class Expectations:
     """For a scalar response. Each is worked out when first asked for, and is None where it has no closed form."""
 
-    def __init__(self, form: Form) -> None:
+    def __init__(self, form: Form, totalled: Collection[str] = ()) -> None:
+        self.totalled = totalled  # "a", "moments" or both: what is to be numeric even if it has a closed form
         self.form, self.density, self.natural = form, form.density, form.natural
         assert isinstance(form.density.support, ValueSet)
         self.y, self.support = form.density.y, form.density.support
@@ -43,7 +45,9 @@ class Expectations:
         if (natural := self.natural) is None or natural.log_b is None:
             return False
         a = natural.a
-        return a.has(sp.Sum, sp.Integral) or not analysis.has_code(a, *(a.diff(eta) for eta in natural.eta_symbols))
+        if "a" in self.totalled or a.has(sp.Sum, sp.Integral):
+            return True
+        return not analysis.has_code(a, *(a.diff(eta) for eta in natural.eta_symbols))
 
     @property
     def closed(self) -> Natural | None:
@@ -67,7 +71,16 @@ class Expectations:
     def in_parameters(self, expression: sp.Expr) -> sp.Expr:
         """An expression in eta as one in the parameters."""
         assert self.natural is not None
-        return self.neat(expression.xreplace(dict(zip(self.natural.eta_symbols, self.natural.eta, strict=True))))
+        values = dict(zip(self.natural.eta_symbols, self.natural.eta, strict=True))
+        inverses = {part: value for part in expression.atoms(sp.LambertW) if (value := self._lambert(part, values))}
+        return self.neat(analysis.replaced(expression.xreplace(inverses), values))
+
+    def _lambert(self, call: sp.LambertW, eta: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr | None:
+        """W(u exp(u)) as u, which SymPy does not see."""
+        argument = sp.powsimp(sp.expand(call.args[0].xreplace(eta)), combine="exp")
+        candidates = [sp.expand(argument / part) for part in sp.ordered(argument.atoms(sp.exp))]
+        candidates += [part.args[0] for part in sp.ordered(argument.atoms(sp.exp))]
+        return next((u for u in candidates if analysis.agree(u, call.xreplace(eta), self.points)), None)
 
     @cached_property
     def of_statistics(self) -> tuple[sp.Expr, ...] | None:
@@ -102,8 +115,11 @@ class Expectations:
         if self.density.variance is not None:
             return Moment(self.density.variance)
         if self.y_is_statistic:
-            natural = self.closed
-            return None if natural is None else Moment(self.in_parameters(natural.a.diff(natural.eta_symbols[0], 2)))
+            if (natural := self.closed) is None or self.mean is None:
+                return None
+            if len(self.params) == 1:
+                return Moment(self.neat(self.mean.value.diff(*self.params) / natural.eta[0].diff(*self.params)))
+            return Moment(self.in_parameters(natural.a.diff(natural.eta_symbols[0], 2)))
         if self.mean is None or (square := self._of_power(2)) is None:
             return None
         if square.value.is_infinite:
@@ -115,20 +131,23 @@ class Expectations:
         """For one statistic: the parameter and the eta at which its mean is TARGET."""
         if (natural := self.closed) is None or len(natural.eta) != 1 or self.of_statistics is None:
             return None
-        (parameter,), (eta,), (mean,) = self.params, natural.eta_symbols, self.of_statistics
+        (parameter,), (mean,) = self.params, self.of_statistics
         if mean == parameter:
             return TARGET, natural.eta[0].xreplace({parameter: TARGET})
-        sets = {**self.fixed, eta: natural.eta_sets[0]}
-        if natural.a.has(sp.Piecewise) or (found := analysis.solved(natural.a.diff(eta), TARGET, eta, sets)) is None:
+        if mean.has(sp.Piecewise, sp.Derivative):
+            return None
+        if (found := analysis.solved(mean, TARGET, parameter, self.sets)) is None:
             return None
         at = points.extended(self.points, {TARGET: mean})
-        return compact(tidy(natural.params_of_eta[parameter].xreplace({eta: found}), at), at), found
+        return compact(found, at), tidy(natural.eta[0].xreplace({parameter: found}), at)
 
     def _plainest(self, expression: sp.Expr) -> sp.Expr:
         """The parameter that an expression equals, if there is one."""
         return next((name for name in self.params if analysis.agree(expression, name, self.points)), expression)
 
     def _of_power(self, power: int) -> Moment | None:
+        if "moments" in self.totalled:
+            return None
         if (tilted := self._by_tilting(power)) is not None:
             return Moment(self._plainest(tilted))
         density = self.density.expression

@@ -9,7 +9,7 @@ from symglm.codegen.headers import FIXED
 from symglm.codegen.links import Z, default
 from symglm.codegen.rows import Sheet
 from symglm.codegen.writer import Writer
-from symglm.symbolic.form import ValueSet
+from symglm.symbolic.sets import REALS, interval, symbols_of
 
 
 def write(model: Composition, sheet: Sheet) -> bool:
@@ -38,34 +38,28 @@ def matched_eta(model: Composition, writer: Writer, target: str) -> str:
     return f"_match_mean(mean, variance, {target}, ({writer.text(values.low)}, {writer.text(values.high)}), {FIXED})"
 
 
-def _inside(writer: Writer, value: str, values: ValueSet) -> str:
-    """A predictor that suits the constants of every row."""
-    low, high = (
-        writer.text(end) if end.is_number else f"np.{tightest}({writer.text(end)})"
-        for end, tightest in ((values.low, "max"), (values.high, "min"))
-    )
-    return f"_inside({value}, {low}, {high})"
-
-
 def _matched_start(model: Composition, writer: Writer) -> None:
     """The intercept-only fit makes E[T] the average of T, with constants that differ by row at their averages."""
     family, natural = model.family, model.family.natural
     assert natural is not None
     (parameter,), (eta,), (values,) = family.params, natural.eta_symbols, model.predictors.values()
-    lines = [public.FLOAT_Y, f"target = _average({writer.text(natural.T[0])}, weights)"]
+    hull = interval(family.support.low, family.support.high) if family.y_is_statistic else REALS
     if family.matching is None:
         z = eta if model.canonical else model.forward[0].xreplace(natural.params_of_eta)
-        matched, pooled = [f"eta = {matched_eta(model, writer, 'target')}"], list(family.fixed)
     else:
         z = family.matching[1] if model.canonical else model.forward[0].xreplace({parameter: family.matching[0]})
-        matched, pooled = [], [constant for constant in family.fixed if z.has(constant)]
-    inside = _inside(writer, "z", values)
-    if pooled and not (values.low.is_number and values.high.is_number):
-        lines.append(f"ends = {inside.removeprefix('_inside(z, ').removesuffix(')')}")
-        inside = "_inside(z, *ends)"
-    lines += [f"{writer.names[constant]} = _average({writer.names[constant]}, weights)" for constant in pooled]
-    lines += [*matched, f"z = {writer.text(z, {TARGET: 'target', eta: 'eta'})}"]
-    writer.define("start", [*lines, f"return np.array([{inside}], dtype=float)"])
+    pooled = [name for name in family.fixed if family.matching is None or name in z.free_symbols | symbols_of(hull)]
+    lines = [
+        public.FLOAT_Y,
+        f"low, high = {public.tightest_ends(writer, values)}",
+        *(f"{writer.names[name]} = _average({writer.names[name]}, weights)" for name in pooled),
+        f"target = _average({writer.text(natural.T[0])}, weights)",
+    ]
+    # An average at an end of the support has no finite fit.
+    lines += [f"target = _inside(target, {writer.text(hull.low)}, {writer.text(hull.high)})"] * (hull != REALS)
+    lines += [f"eta = {matched_eta(model, writer, 'target')}"] * (family.matching is None)
+    lines.append(f"z = {writer.text(z, {TARGET: 'target', eta: 'eta'})}")
+    writer.define("start", [*lines, "return np.array([_inside(z, low, high)], dtype=float)"])
 
 
 def _searched_start(model: Composition, writer: Writer) -> None:
@@ -77,7 +71,8 @@ def _searched_start(model: Composition, writer: Writer) -> None:
     names = {name: f"parameters[{place}]" for place, name in enumerate(family.params)}
     lines = writer.assign({f"z[{place}]": value for place, value in enumerate(model.forward)}, names)
     writer.define("_link", ["z = np.empty_like(parameters)", *lines, "return z"])
-    insides = (_inside(writer, f"z[{place}]", values) for place, values in enumerate(model.predictors.values()))
+    ends = [public.tightest_ends(writer, values) for values in model.predictors.values()]
+    insides = (f"_inside(z[{place}], {pair})" for place, pair in enumerate(ends))
     body = [
         public.FLOAT_Y,
         f"middle = np.array([{', '.join(texts)}], dtype=float)",

@@ -27,7 +27,10 @@ HEADERS = {
     "row_variance": ("(z: Array) -> Array", "Var[y]; not finite where there is none."),
     "row_parameters": ("(z: Array) -> tuple[Array, ...]", "The declared parameters."),
     "joint_first_order": (f"{_ROWS} -> {_TWO}", "`row_first_order` with the estimated constants as last predictors."),
-    "joint_second_order": (f"{_ROWS} -> {_THREE}", "`row_second_order` with the estimated constants as last predictors."),
+    "joint_second_order": (
+        f"{_ROWS} -> {_THREE}",
+        "`row_second_order` with the estimated constants as last predictors.",
+    ),
     "constants_of_predictors": ("(u: Array) -> tuple[Array, ...]", "The estimated constants, from their predictors."),
     "predictors_of_constants": ("(*values: Any) -> tuple[Any, ...]", "The inverse of `constants_of_predictors`."),
     "dispersion_of": ("(value: Constant) -> Any", "The dispersion, from the constant that sets it."),

@@ -32,7 +32,7 @@ class Loss:
 def loss_of(model: Composition) -> Loss:
     """The natural form suits the canonical link; otherwise the density as entered is nearer to the parameters."""
     family, natural, density = model.family, model.family.natural, model.family.density
-    is_entered = density.log_expression is not None and not density.is_kernel
+    is_entered = density.log_expression is not None and not density.is_kernel and not family.numeric
     if natural is None or (is_entered and not model.canonical and not natural.a.has(sp.Piecewise)):
         assert density.log_expression is not None
         whole = -density.log_expression
@@ -40,7 +40,16 @@ def loss_of(model: Composition) -> Loss:
         eta = natural.eta_symbols if model.canonical else natural.eta
         a = sp.S.Zero if family.numeric else natural.a if model.canonical else family.in_parameters(natural.a)
         whole = a - sum(part * statistic for part, statistic in zip(eta, natural.T, strict=True)) - (natural.log_b or 0)
-    return split(_with_square(model.at_z(whole), model), model.z)
+    in_z = model.at_z(whole) if density.variance is None else analysis.with_plain_exponents(model.at_z(whole))
+    return split(_with_square(in_z, model), model.z)
+
+
+def exponent_of(model: Composition) -> sp.Expr | None:
+    """log(b) + eta*T in the predictors, whose total over the support gives a(eta)."""
+    natural = model.family.natural
+    if natural is None or natural.log_b is None:
+        return None
+    return natural.log_b + sum(eta * statistic for eta, statistic in zip(model.eta, natural.T, strict=True))
 
 
 def split(loss: sp.Expr, predictors: Collection[sp.Symbol]) -> Loss:
@@ -78,14 +87,17 @@ def lowest(model: Composition, loss: Loss) -> sp.Expr | None:
     if natural is None or family.matching is None:
         return None
     (parameter,), (eta,), (statistic,) = family.params, natural.eta_symbols, natural.T
-    if family.matching[0] == TARGET:
-        # The parameter's own assumptions let powers and logarithms simplify.
-        least = family.in_parameters(natural.a - eta * parameter).xreplace({parameter: statistic})
-    else:
-        at = points.extended(family.points, {TARGET: family.of_statistics[0]}) if family.of_statistics else []
-        least = tidy((natural.a - eta * TARGET).xreplace({eta: family.matching[1]}), at).xreplace({TARGET: statistic})
+    # In the parameter, whose assumptions let powers and logarithms simplify.
+    assert family.of_statistics is not None
+    least = family.in_parameters(natural.a - eta * family.of_statistics[0])
+    if family.matching[0] != TARGET:
+        at = points.extended(family.points, {TARGET: family.of_statistics[0]})
+        least = tidy(least.xreplace({parameter: family.matching[0]}), at)
+    least = least.xreplace({parameter: statistic, TARGET: statistic})
     excess = offset(model, loss)
-    return analysis.by_case(lambda case: _with_limits(case, family), least + excess, set(family.fixed))
+    return analysis.by_case(
+        lambda case: _with_limits(case, family), least + excess, set(family.fixed), family.support.low
+    )
 
 
 def _with_limits(least: sp.Expr, family: Expectations) -> sp.Expr:

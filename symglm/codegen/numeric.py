@@ -96,5 +96,9 @@ def cumulants(model: Composition, sheet: Sheet) -> None:
     terms.define()
     single = len(natural.T) == 1
     moments = _moments(terms.name, support_grid(model, sheet), "np.asarray(eta, dtype=float)" + "[None]" * single)
-    for name, part in (("log_partition", "[0]"), ("mean", "[1]" + "[0]" * single), ("variance", "[2]" + "[0, 0]" * single)):
+    for name, part in (
+        ("log_partition", "[0]"),
+        ("mean", "[1]" + "[0]" * single),
+        ("variance", "[2]" + "[0, 0]" * single),
+    ):
         sheet.writer.define(name, [f"return {moments}{part}"])

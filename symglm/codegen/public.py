@@ -32,7 +32,10 @@ def sums_over_rows(writer: Writer, count: int | None, response: list[str], total
             f"rows = _weighted(row_first_order(z, y, {FIXED})[1], {WEIGHTS})",
             "return (rows @ np.asarray(X, dtype=float)).ravel()",
         ],
-        "hessian": [inside, f"return _coefficient_hessian(_weighted(row_second_order(z, y, {FIXED})[2], {WEIGHTS}), X)"],
+        "hessian": [
+            inside,
+            f"return _coefficient_hessian(_weighted(row_second_order(z, y, {FIXED})[2], {WEIGHTS}), X)",
+        ],
     }
     for name, body in bodies.items():
         writer.define(name, [*opening, *body], optional=optional)
@@ -41,9 +44,10 @@ def sums_over_rows(writer: Writer, count: int | None, response: list[str], total
     writer.define("predict", [predictors, *checks, inside, *means, "return rows" if count else "return rows.T"])
 
 
-def twice(gap: str) -> list[str]:
-    """Statements that return a deviance, from the loss above its lowest."""
-    return ["# Only rounding can make it negative.", f"return np.maximum(2 * ({gap}), 0.0)"]
+def tightest_ends(writer: Writer, values: ValueSet) -> str:
+    """The ends of the interval that suits the constants of every row."""
+    ends = (values.low, "max"), (values.high, "min")
+    return ", ".join(writer.text(end) if end.is_number else f"np.{pick}({writer.text(end)})" for end, pick in ends)
 
 
 def membership(writer: Writer, value: str, values: ValueSet, names: Names | None = None) -> str:

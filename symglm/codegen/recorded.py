@@ -15,7 +15,11 @@ from symglm.symbolic.parse import parse_expression
 
 def require_same_link(saved: Mapping[str, Any], generated: Mapping[str, Any]) -> None:
     """Another version may write the same inverse link in another way, but a different one would change predictions."""
-    form, texts, names = Family.from_record(generated["family"]).form, saved.get("inverse_link"), saved.get("predictors")
+    form, texts, names = (
+        Family.from_record(generated["family"]).form,
+        saved.get("inverse_link"),
+        saved.get("predictors"),
+    )
     if form.density.classes is not None:
         same = saved.get("eta") == generated["eta"]
     elif isinstance(texts, Mapping) and isinstance(names, list) and all(isinstance(t, str) for t in texts.values()):

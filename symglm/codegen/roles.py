@@ -1,6 +1,6 @@
 """What becomes of each constant that the user gives no value for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -8,7 +8,7 @@ import sympy as sp
 
 from symglm.codegen import analysis
 from symglm.codegen.compose import Composition
-from symglm.codegen.loss import Loss
+from symglm.codegen.loss import Loss, exponent_of
 from symglm.symbolic import points
 from symglm.symbolic.sets import symbols_of
 
@@ -31,6 +31,7 @@ class Roles:
 
     dispersion: Dispersion | None = None
     estimated: tuple[sp.Symbol, ...] = ()
+    numeric: bool = False  # the derivatives of a(eta) in those constants have to be totalled numerically
 
     def of(self, constant: sp.Symbol) -> str:
         """The role as the contract names it."""
@@ -60,7 +61,16 @@ def roles_of(model: Composition, loss: Loss) -> Roles:
     # Another constant's estimate would depend on the dispersion, so then both need the likelihood.
     if len(free) == 1 and (dispersion := _dispersion(model, loss, free[0])) is not None:
         return Roles(dispersion)
-    return Roles(estimated=free)
+    if not family.numeric and _can_differentiate(loss.whole, free):
+        return Roles(estimated=free)
+    exponent = exponent_of(model)
+    smooth = tuple(constant for constant in free if _can_differentiate(exponent or loss.whole, [constant]))
+    return Roles(estimated=smooth, numeric=exponent is not None)
+
+
+def _can_differentiate(expression: sp.Expr, constants: Sequence[sp.Symbol]) -> bool:
+    """SciPy has no derivative of a Bessel function in its order, for one."""
+    return all(analysis.has_code(expression.diff(constant)) for constant in constants)
 
 
 def _dispersion(model: Composition, loss: Loss, constant: sp.Symbol) -> Dispersion | None:

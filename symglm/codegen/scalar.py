@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 
 import sympy as sp
 
-from symglm.codegen import guards, links, numeric, public, shape
+from symglm.codegen import analysis, guards, links, numeric, public, shape
 from symglm.codegen.compose import Composition, predictor_symbols
 from symglm.codegen.description import Facts, scalar_facts
 from symglm.codegen.expectations import Moment
 from symglm.codegen.headers import FIXED
-from symglm.codegen.loss import Loss, derivatives, loss_of, lowest, offset, split
+from symglm.codegen.loss import derivatives, exponent_of, loss_of, lowest, offset, split
 from symglm.codegen.roles import PHI, roles_of
 from symglm.codegen.rows import Output, Sheet
 from symglm.codegen.stable import Space
@@ -52,7 +52,9 @@ class ScalarModule:
         if (dispersion := self.roles.dispersion) is not None:
             phi = writer.text(dispersion.phi, {dispersion.constant: "_floats(value)"})
             writer.define("dispersion_of", [f"return {phi}"], ())
-            writer.define("constant_of", [f"return {writer.text(dispersion.inverse, {PHI: '_floats(dispersion)'})}"], ())
+            writer.define(
+                "constant_of", [f"return {writer.text(dispersion.inverse, {PHI: '_floats(dispersion)'})}"], ()
+            )
         public.sums_over_rows(writer, len(model.z), ["y = _response(y, z.shape[1])"])
         start_fits = guards.write(model, self.rows)
         only = self.hessian[0][0] if self.hessian and len(model.z) == 1 else None
@@ -63,11 +65,31 @@ class ScalarModule:
         }
         return scalar_facts(model, self.loss, self.roles, estimated, flags, self.sheets)
 
+    def unfit(self) -> set[str]:
+        """What should be totalled instead, since its closed form fails at ordinary values, as where SciPy's function
+        has a narrower domain than the mathematical one."""
+        family, stable = self.family, self.rows.stabilized().quantities
+        failing = {
+            name.partition("[")[0]
+            for name, quantity in stable.items()
+            for box in quantity.holes
+            for point in self.model.points
+            if all(low < point.get(symbol, low) < high for symbol, (low, high) in box.items())
+        }
+        wanted = set()
+        if family.closed and family.closed.log_b is not None and failing & {"loss", "gradient", "hessian"}:
+            wanted.add("a")
+        if family.density.expression is not None and not family.y_is_statistic:
+            wanted |= {"moments" for name in ("mean of y", "variance of y") if name in failing}
+        return wanted
+
     def _sheet(self, predictors: Sets, fixed: Sets, condition: sp.Basic, array: str = "z") -> Sheet:
         whole = array == "eta" and len(predictors) == 1
         names = {symbol: array if whole else f"{array}[{place}]" for place, symbol in enumerate(predictors)}
         space = Space(predictors, {self.family.y: self.family.support, **fixed}, condition)
-        self.sheets.append(Sheet(self.writer, space, {**names, self.family.y: "y"}, f"{array}.shape" + "[1:]" * (not whole)))
+        self.sheets.append(
+            Sheet(self.writer, space, {**names, self.family.y: "y"}, f"{array}.shape" + "[1:]" * (not whole))
+        )
         return self.sheets[-1]
 
     def _returns(self, name: str, *outputs: Output) -> None:
@@ -79,9 +101,10 @@ class ScalarModule:
             gradient, self.hessian = derivatives(self.loss.varying, model.z)
         else:
             # Straight from V, the score has no special cases.
-            ((parameter, mean),), (z,) = model.params.items(), model.z
-            gradient = [model.at_z((parameter - family.y) / family.density.variance) * mean.diff(z)]
-            gradient = [mean - family.y] if model.canonical else gradient
+            (mean,), (z,) = model.params.values(), model.z
+            slope = sp.S.One if model.canonical else mean.diff(z) / model.at_z(family.density.variance)
+            score = analysis.with_plain_exponents(mean * slope) - family.y * analysis.with_plain_exponents(slope)
+            gradient = [score]
             self.hessian = [[gradient[0].diff(z)]]
         value = rows.scalar("loss", self.loss.varying)
         orders = value, rows.vector("gradient", gradient), rows.matrix("hessian", self.hessian)
@@ -137,8 +160,12 @@ class ScalarModule:
                 f"return log_partition(eta, {FIXED}) - eta * statistic" + " + excess" * (excess != 0),
             ]
             self.later.append(lambda: self.writer.define("_lowest_loss", [*rows.lines(parts)[0], *ending]))
-        gap = f"row_first_order(z, y, {FIXED})[0] - _lowest_loss(y, {FIXED})"
-        self.writer.define("row_deviance", public.twice(gap))
+        body = [
+            f"lowest = _lowest_loss(y, {FIXED})",
+            f"gap = row_first_order(z, y, {FIXED})[0] - lowest",
+            f"return _deviance(row_second_order, gap, lowest, z, y, {FIXED})",
+        ]
+        self.writer.define("row_deviance", body)
 
     def _response_moments(self) -> None:
         model, family = self.model, self.family
@@ -147,7 +174,8 @@ class ScalarModule:
             mean = model.at_z(family.closed.a).diff(model.z[0])
             closed = {"mean": mean, "variance": mean.diff(model.z[0])}
         else:
-            closed = {"mean": self._where_finite(family.mean), "variance": self._where_finite(family.variance)}
+            mean = self._where_finite(family.mean) if model.mean is None else model.mean
+            closed = {"mean": mean, "variance": self._where_finite(family.variance)}
         bodies = {}
         if None in closed.values():
             terms, bodies["mean"], bodies["variance"] = numeric.response_moments(model, self.rows, self.loss.whole)
@@ -203,7 +231,7 @@ class ScalarModule:
         given = {constant: own for constant, own in family.fixed.items() if constant not in estimated}
         predictors = {z: _moved(own, values) for z, own in model.predictors.items()} | dict.fromkeys(u.values(), REALS)
         sheet = self._sheet(predictors, given, model.condition.xreplace(values))
-        self._joint_orders(sheet, split(self.loss.whole.xreplace(values), predictors), list(given))
+        self._joint_orders(sheet, values, list(given))
         places = {u[constant]: f"u[{place}]" for place, constant in enumerate(estimated)}
         constants = "".join(f"{self.writer.text(value, places)}, " for value in values.values())
         self.writer.define("constants_of_predictors", ["u = _floats(u)", f"return ({constants.strip()})"], ())
@@ -213,13 +241,14 @@ class ScalarModule:
         self.writer.define("predictors_of_constants", [f"return ({texts.strip()})"], ())
         return {constant: (u[constant], value) for constant, value in values.items()}
 
-    def _joint_orders(self, sheet: Sheet, loss: Loss, given: list[sp.Symbol]) -> None:
-        if self.family.numeric:
+    def _joint_orders(self, sheet: Sheet, values: Mapping[sp.Symbol, sp.Expr], given: list[sp.Symbol]) -> None:
+        if self.roles.numeric and (exponent := exponent_of(self.model)) is not None:
             grid = numeric.support_grid(self.model, sheet)
-            totals = numeric.Orders("_joint_terms", sheet, -loss.whole, self.family.y, grid)
+            totals = numeric.Orders("_joint_terms", sheet, exponent.xreplace(values), self.family.y, grid)
             totals.terms.define(given)
             first, second = totals.first(), totals.second()
         else:
+            loss = split(analysis.replaced(self.loss.whole, values), sheet.space.predictors)
             gradient, hessian = derivatives(loss.varying, sheet.space.predictors)
             value = sheet.scalar("joint loss", loss.varying, variable="loss")
             orders = value, sheet.vector("joint gradient", gradient), sheet.matrix("joint hessian", hessian)

@@ -66,7 +66,7 @@ def _at_extreme(model: Composition, place: int, direction: int) -> sp.Basic:
         return direction * statistic >= sp.Max(*(direction * statistic.subs(y, member) for member in members))
     if support.discrete and family.closed and len(natural.T) == 1:
         (eta,) = natural.eta_symbols
-        return _past(statistic, limit(natural.a.diff(eta), eta, direction * sp.oo, "+"), direction)
+        return _past(model, limit(natural.a.diff(eta), eta, direction * sp.oo, "+"), direction)
     return sp.false
 
 
@@ -76,6 +76,8 @@ def _beyond_every_mean(model: Composition, direction: int) -> sp.Basic:
     assert natural is not None
     (z,), (eta,), (parameter,) = model.z, model.eta, family.params
     eta_direction = direction * points.sign(eta.diff(z), model.points)
+    if eta_direction and model.mean is not None and family.y_is_statistic:
+        return _past(model, limit(model.mean, z, direction * sp.oo, "+"), eta_direction)
     end = limit(model.params[parameter], z, direction * sp.oo, "+")
     if not eta_direction or end is None:
         return sp.false
@@ -84,13 +86,17 @@ def _beyond_every_mean(model: Composition, direction: int) -> sp.Basic:
         if limit(natural.eta[0], parameter, end, side) == eta_direction * sp.oo:
             return _at_extreme(model, 0, eta_direction)
         end = None if family.of_statistics is None else limit(family.of_statistics[0], parameter, end, side)
-    return _past(natural.T[0], end, eta_direction)
+    return _past(model, end, eta_direction)
 
 
-def _past(statistic: sp.Expr, bound: sp.Expr | None, direction: int) -> sp.Basic:
-    if bound is None or bound.has(sp.oo, -sp.oo):
+def _past(model: Composition, bound: sp.Expr | None, direction: int) -> sp.Basic:
+    """Where T is at or beyond a limit of its mean. A limit that some mean is beyond is SymPy's mistake."""
+    natural, means = model.family.natural, model.family.of_statistics
+    if natural is None or means is None or bound is None or bound.has(sp.oo, -sp.oo):
         return sp.false
-    return statistic >= bound if direction > 0 else statistic <= bound
+    if points.sign(bound - model.at_z(means[0]), model.points) != direction:
+        return sp.false
+    return natural.T[0] >= bound if direction > 0 else natural.T[0] <= bound
 
 
 def _by_sign_of_score(model: Composition, z: sp.Symbol, direction: int) -> sp.Basic:

@@ -30,7 +30,9 @@ def literal(value: Any, indent: str = "", used: int = 0) -> str:
     if isinstance(value, str):
         if len(indent) + used + len(quoted(value)) < WIDTH:
             return quoted(value)
-        size = max(WIDTH - len(inner) - 2, 20) // (1 if len(quoted(value)) == len(value) + 2 and value.isascii() else 10)
+        size = max(WIDTH - len(inner) - 2, 20) // (
+            1 if len(quoted(value)) == len(value) + 2 and value.isascii() else 10
+        )
         pieces = [inner + quoted(value[start : start + size]) for start in range(0, len(value), size)]
         return "\n".join(["(", *pieces, indent + ")"])
     if isinstance(value, dict):
@@ -83,9 +85,9 @@ def folded(line: str) -> str:
     lines = [""]
     for word in words:
         if len(margin + INDENT + lines[-1] + word) > WIDTH:
-            # Prefer to begin the next line with a sign, or else after a space.
+            # Prefer to begin the next line with a sign, or else after a comma.
             cut = max(lines[-1].rfind(" + "), lines[-1].rfind(" - "))
-            cut = cut if cut > WIDTH // 3 else lines[-1].rfind(" ")
+            cut = cut if cut > WIDTH // 3 else lines[-1].rfind(", ") + 1
             cut = cut if cut > WIDTH // 3 and '"' not in lines[-1][cut:] else len(lines[-1])
             lines[-1:] = [lines[-1][:cut], lines[-1][cut:].lstrip()]
         lines[-1] += word

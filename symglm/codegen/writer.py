@@ -97,7 +97,9 @@ class Writer:
             if self.placeholders[symbol] in body and symbol not in function.optional:
                 given = variables[symbol] if symbol in named else f"fixed[{source.quoted(self.keywords[symbol])}]"
                 opening.append(f"{variables[symbol]} = _floats({given})")
-        passed = ", ".join([f"{variables[symbol]}={variables[symbol]}" for symbol in named] + ["**fixed"] * bool(gathered))
+        passed = ", ".join(
+            [f"{variables[symbol]}={variables[symbol]}" for symbol in named] + ["**fixed"] * bool(gathered)
+        )
         marks = {FIXED: passed, WEIGHTS: _unused("weights", self.keywords.values())}
         marks |= {self.placeholders[symbol]: variables[symbol] for symbol in function.constants}
         for symbol in function.optional:
@@ -120,7 +122,8 @@ class Writer:
 def _keywords(constants: Sequence[sp.Symbol]) -> dict[sp.Symbol, str]:
     declared = [symbol.name for symbol in constants]
     return {
-        symbol: _unused(symbol.name, declared) if keyword.iskeyword(symbol.name) else symbol.name for symbol in constants
+        symbol: _unused(symbol.name, declared) if keyword.iskeyword(symbol.name) else symbol.name
+        for symbol in constants
     }
 
 

@@ -35,7 +35,7 @@ def kernel_from_record(record: Mapping[str, Any]) -> Kernel:
     if not isinstance(record, Mapping) or not isinstance(record.get("family"), Mapping) or not record.get("link"):
         raise ParseError("This is not the record of a family and its link, or it is damaged.")
     kernel = _of_record(json.dumps(record["family"], sort_keys=True), key_of(spelling_of(record["link"])))
-    if kernel.module.RECORD != record:
+    if record != kernel.module.RECORD:
         from symglm.codegen.recorded import require_same_link
 
         require_same_link(record, kernel.module.RECORD)

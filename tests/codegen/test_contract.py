@@ -76,7 +76,8 @@ class Case:
         def weighted(y):
             y = np.atleast_1d(y)
             z = self.z[:, :1].repeat(len(y), axis=1)
-            return np.exp(-self.call("row_loss", z, y)) * function(z, y)
+            density = np.exp(-self.call("row_loss", z, y))
+            return density * np.where(density > 0, function(z, y), 0.0)
 
         if step:
             y = np.arange(max(low, -600), min(high, 600) + step / 2, step)

@@ -31,7 +31,9 @@ def _moments(
     return total, means, covariances
 
 
-def _moments_of_rows(evaluate: Callable[..., Array], low: Array, high: Array, step: float) -> tuple[Array, Array, Array]:
+def _moments_of_rows(
+    evaluate: Callable[..., Array], low: Array, high: Array, step: float
+) -> tuple[Array, Array, Array]:
     """Each point of a discrete support stands for a cell one step wide, and low and high are the outer edges."""
     centre, scale = _peak(evaluate, low, high, step)
     at_peak = evaluate(centre, slice(None))

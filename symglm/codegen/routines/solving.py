@@ -40,6 +40,16 @@ def _match_mean(
     return eta[places]
 
 
+def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
+    """Twice the gap between the loss and its lowest. Where rounding has the gap's digits, the curvature tells it."""
+    deviance = 2 * gap
+    if (close := gap < 1e-8 * abs(lowest)).any():
+        _, gradient, hessian = orders(z, y, **fixed)
+        between = orders(z - gradient / (3 * hessian[0]), y, **fixed)[2][0, 0]
+        deviance = np.where(close & (abs(between / hessian[0, 0] - 1) < 1e-3), gradient[0] ** 2 / between, deviance)
+    return np.maximum(deviance, 0.0)
+
+
 def _search_start(
     loss: Callable[..., Array],
     inside: Callable[..., Mask],
@@ -58,7 +68,9 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()}
+    rows = {
+        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
+    }
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
