@@ -1,5 +1,6 @@
 """The commands, put together."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -41,10 +42,12 @@ def _symglm(
         typer.echo(context.get_help())
 
 
-for _command in (family.derive, family.verify, family.generate, family.check, family.families):
-    app.command()(with_groups(_command))
-for _command in (fit.fit, predict.predict, export.export):
-    app.command()(with_groups(_command))
-for _command in (plot.family, plot.coefficients, plot.effect, plot.residuals, plot.convergence, plot.path):
-    _plots.command()(with_groups(_command))
+def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        group.command()(with_groups(command))
+
+
+_add(app, family.derive, family.verify, family.generate, family.check, family.families)
+_add(app, fit.fit, predict.predict, export.export)
+_add(_plots, plot.family, plot.coefficients, plot.effect, plot.residuals, plot.convergence, plot.path)
 app.add_typer(_plots, name="plot")

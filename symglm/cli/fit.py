@@ -75,12 +75,18 @@ def fit(
     inference = errors.keywords()
     if solver.alpha and inference["cov"] != "model":
         raise UsageError("A penalised fit has no valid standard errors. Leave out --alpha, or --robust and --cluster.")
+    if solver.l1_ratio is not None and solver.alpha is None:
+        raise UsageError("--l1-ratio only mixes the penalty. Give its strength too, with --alpha.")
     with progress("Fitting"):
         model = symglm.glm(formula, data, read_options=given(reading), **flags.keywords(typed), **given(solver))
-        content, text = (_content(model, inference), None) if as_json else (None, model.summary(**inference))
+        content = _content(model, inference) if as_json else None
+        text = "" if as_json else str(model.summary(**inference))
         if out is not None:
             model.save(out)
-    answer(as_json, content, text if out is None else f"{text}\n\nSaved the model to {out}.")
+    if out is not None:
+        caveat = ", with its own covariance and not the sandwich" * (inference["cov"] != "model")
+        text = f"{text}\n\nSaved the model to {out}{caveat}."
+    answer(as_json, content, text)
 
 
 def require_formula_last(data: list[str], formula: str) -> None:

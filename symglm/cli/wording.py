@@ -39,6 +39,7 @@ _RULES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"{_START}(fixed|link)=\{{(.*?)\}}", _pairs),
     (rf"{_START}fixed=(?=[.,])|`fixed`", "--fixed"),
     (r"`formulas`", "--formula"),
+    (r"(Fill in or remove such rows)\.", r"\1, or pass --missing empty."),
     (r"^at=", "--at"),
     (r"with names=", "with --term"),
     (r", as data=", ", after the other arguments"),
