@@ -3,11 +3,13 @@
 import operator
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from itertools import accumulate
 from typing import Any
 
 import dask
+import numpy as np
 
 from symglm.design import threads
 from symglm.design.block import Result
@@ -19,7 +21,7 @@ _WINDOW = 256  # partitions whose results `map` holds at once
 
 
 class DaskChunks(Chunks):
-    """`parts` are delayed partitions, and `open_part(partition, its first row)` makes a chunk of one.
+    """Each of `parts` is some delayed pieces of the same rows, and `open_part(*pieces, first row)` makes their chunk.
 
     `owners` are their collections, without which the workers would forget persisted data.
 
@@ -27,7 +29,7 @@ class DaskChunks(Chunks):
     """
 
     def __init__(
-        self, parts: Sequence[Any], open_part: Callable[[Any, int], Any], lengths: Sequence[int] | None, owners: Any
+        self, parts: Sequence[Sequence[Any]], open_part: Callable[..., Any], lengths: Sequence[int] | None, owners: Any
     ) -> None:
         self._parts, self._open_part, self._owners = parts, open_part, owners
         self._starts: list[int] = []
@@ -56,7 +58,7 @@ class DaskChunks(Chunks):
         return self.total(work) if isinstance(result, SymglmError) else result
 
     def _lengths(self) -> list[Any]:
-        return [dask.delayed(len)(part) for part in self._parts]
+        return [dask.delayed(len)(part[0]) for part in self._parts]
 
     def _set_lengths(self, lengths: Sequence[int]) -> None:
         self._starts = list(accumulate(lengths, initial=0))
@@ -74,23 +76,35 @@ class DaskChunks(Chunks):
         # One node of the graph, so that the work is serialised once and not for each partition.
         job = dask.delayed(_Job(self._open_part, work), name=f"symglm-job-{uuid.uuid4().hex}", traverse=False)
         run = dask.delayed(_run, pure=False)
-        return [run(job, part, start) for part, start in zip(self._parts, starts, strict=True)]
+        return [run(job, *part, start) for part, start in zip(self._parts, starts, strict=True)]
 
 
 class _Job:
     """Opaque to Dask, which would otherwise look inside for tasks."""
 
-    def __init__(self, open_part: Callable[[Any, int], Any], work: Callable[[Any], Any]) -> None:
+    def __init__(self, open_part: Callable[..., Any], work: Callable[[Any], Any]) -> None:
         self.open_part, self.work = open_part, work
 
 
-def _run(job: _Job, part: Any, start: int) -> Any:
+def _run(job: _Job, *arguments: Any) -> Any:
     # Bad data come back as a value, so that the first bad row is the one reported and no worker logs a crash.
     try:
-        with threads.limit(1), threads.single_blas:
-            return job.work(job.open_part(part, start))
+        with threads.limit(1), threads.single_blas, _spare_heap():
+            return job.work(job.open_part(*arguments))
     except SymglmError as error:
         return error
+
+
+@contextmanager
+def _spare_heap() -> Iterator[None]:
+    """Keep 24 MB free inside the heap for the blocks' temporaries.
+
+    Dask sets MALLOC_TRIM_THRESHOLD_ on its workers, under which glibc maps each array of over 128 kB afresh unless
+    there is such a gap, and the page faults cost more than the arithmetic.
+    """
+    pieces = [np.empty(120_000, np.uint8) for _ in range(200)]
+    del pieces[:-1]
+    yield
 
 
 def _add(add: Callable[[Any, Any], Any], *results: Any) -> Any:

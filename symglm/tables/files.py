@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ STREAMED_FROM = 256 << 20  # bytes of text, or of the Parquet columns in use at 
 _TIDIED_UP_TO = 16 << 20  # files small enough to have been edited by hand, and to copy unnoticed
 _CHUNK_VALUES = 1 << 21
 _ROW = re.compile(r"\brow (\d+)")
+_BATCH_ROWS = 1 << 16  # DuckDB holds a few batches for each of its threads
 _PARQUET = (".parquet", ".pq", ".parq")
 _DELIMITED = (".csv", ".tsv", ".tab")
 _COMPRESSED = (".gz", ".zst")
@@ -87,7 +89,7 @@ class FileTable:
         start = given = 0
         for number, reader in enumerate(self._readers):
             self._starts[number] = start
-            for batch in reader.batches(columns, size or 1 << 20):
+            for batch in reader.batches(columns, min(size or _BATCH_ROWS, _BATCH_ROWS)):
                 batches.append(batch)
                 start += len(batch)
                 if size is not None and start - given >= size:
@@ -127,16 +129,18 @@ class FileTable:
 
 class _FileFrame(Frame):
     def __init__(self, files: FileTable, table: Any, start: int) -> None:
-        super().__init__(files.names, len(table), self._values, start)
-        self._files, self._table = files, table
+        # A bound method here would be a cycle, which keeps each chunk in memory until the collector runs.
+        super().__init__(files.names, len(table), partial(_values, files, table), start)
+        self._files = files
         self.identifiers = "any" if files.delimiter is None else "labels"
-
-    def _values(self, position: int) -> Any:
-        name = self.names[position]
-        return (self._table if name in self._table.column_names else next(self._files.tables([name], None)))[name]
 
     def _convert(self, values: Any, name: str, kind: Kind) -> Column:
         return self._files.column(values, name, kind, self.rows.start)
+
+
+def _values(files: FileTable, table: Any, position: int) -> Any:
+    name = files.names[position]
+    return (table if name in table.column_names else next(files.tables([name], None)))[name]
 
 
 class _FileChunks(Chunks):

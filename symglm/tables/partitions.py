@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import dask
 import dask.array as da
 
 from symglm.design.distributed import DaskChunks
@@ -27,7 +26,8 @@ class DaskTable:
         return None
 
     def chunks(self, columns: Sequence[str]) -> Chunks:
-        return DaskChunks(_selected(self._table, columns).to_delayed(), as_frame, None, self._table)
+        parts = [(part,) for part in _selected(self._table, columns).to_delayed()]
+        return DaskChunks(parts, as_frame, None, self._table)
 
     def explaining_rows(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -53,7 +53,7 @@ class DaskArrays:
         titles = {position: side.title for position, side in enumerate(sides)}
         aligned = [self._aligned(values, titles.get(key, key)) for key, values in arrays.items()]
         blocks = [array.to_delayed().ravel().tolist() for array in aligned]
-        parts = [dask.delayed(_together, pure=False)(*pieces) for pieces in zip(*blocks, strict=True)]
+        parts = list(zip(*blocks, strict=True))
         light = [replace(side, values=None) if side.is_array else side for side in sides]
         return DaskChunks(
             parts, partial(_array_rows, list(arrays), light), self._X.chunks[0], (self._given, arrays, aligned)
@@ -84,11 +84,8 @@ def _with_lengths(values: Any) -> Any:
     return values if all(size == size for size in values.shape) else values.copy().compute_chunk_sizes()
 
 
-def _together(*pieces: Any) -> tuple[Any, ...]:
-    return pieces
-
-
-def _array_rows(keys: Sequence[Any], sides: Sequence[Side], pieces: Sequence[Any], start: int) -> ArrayRows:
+def _array_rows(keys: Sequence[Any], sides: Sequence[Side], *arguments: Any) -> ArrayRows:
+    *pieces, start = arguments
     values = dict(zip(keys, pieces, strict=True))
     filled = [replace(side, values=values[at]) if at in values else side for at, side in enumerate(sides)]
     return ArrayRows(values["X"], values.get("y"), filled, start)

@@ -14,11 +14,13 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from symglm.design import threads
 from symglm.errors import DataError
 from symglm.tables.frames import no_such_column
 from symglm.tables.options import ReadOptions, passing
 
 _HEAD_ROWS = 50
+_MOST_THREADS = 4  # each buffers rows of its own, and more would only wait for the coding
 _LONGEST_LINE = 2_000_000  # DuckDB's own limit
 # DuckDB's serial reader, which null_padding would need, drops all that follows an unclosed quote without a word.
 _DIALECT = (
@@ -43,7 +45,8 @@ def _reading(title: str) -> Iterator[None]:
 
 @contextmanager
 def _connected(title: str) -> Iterator[Any]:
-    with _reading(title), duckdb.connect(config=_SETTINGS) as connection:
+    settings = _SETTINGS | {"threads": min(threads.count(), _MOST_THREADS)}
+    with _reading(title), duckdb.connect(config=settings) as connection:
         connection.execute("SET enable_progress_bar = false")
         yield connection
 

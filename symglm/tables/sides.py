@@ -17,6 +17,10 @@ from symglm.tables.frames import Frame, as_frame, is_table
 Extra = Mapping[str, Any] | Sequence[str] | None
 
 
+class Numbers(str):
+    """The name of a carried column that is wanted as numbers, which a text file would otherwise give as labels."""
+
+
 @dataclass(frozen=True)
 class Side:
     """One value for each row, given as a column's name, a number or an array."""
@@ -41,11 +45,11 @@ class Side:
 
     def read(self, frame: Frame | None, n_rows: int) -> "Side":
         """The same with its values as an (n,) array."""
-        kind: Kind = "any" if self.role == "extra" else "numbers"
+        kind: Kind = "any" if self.role == "extra" and not isinstance(self.column, Numbers) else "numbers"
         if self.column is not None:
             if frame is None:
                 raise DataError(f"{self.title} is given by name, which needs a formula and a table. Pass its values.")
-            values = frame.column(self.column, frame.identifiers if self.role == "extra" else kind)
+            values = frame.column(self.column, frame.identifiers if kind == "any" else kind)
         elif _is_number(self.values):
             values = np.full(n_rows, float(self.values))
         else:

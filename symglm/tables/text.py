@@ -35,6 +35,8 @@ class TextColumn:
     delimiter: str
 
     def read(self, kind: Kind) -> Column:
+        if kind == "numbers" and not self.options.na_values and (clean := self._values(self.fields)) is not None:
+            return clean
         text = pc.utf8_trim_whitespace(self.fields)
         if kind == "labels":
             return self._labels(text)
