@@ -109,7 +109,10 @@ def _set_of(name: str, text: str, symbols: Mapping[str, sp.Basic], is_param: boo
     if not is_param or (isinstance(values, VectorSet) and values.kind == "simplex"):
         return values
     if isinstance(values, VectorSet) or values.discrete:
-        raise SymglmError(f"The parameter {name} needs an interval, not {text}. Declare a whole number in fixed.")
+        raise NotExponentialFamilyError(
+            f"The parameter {name} needs an interval, not {text}: a predictor must be able to move it smoothly.\n"
+            "Declare a whole number in fixed."
+        )
     return interval(values.low, values.high)  # a regular family's parameters are interior points
 
 

@@ -134,6 +134,8 @@ def _rewritten(left: sp.Expr, right: sp.Expr, x: sp.Symbol, probes: Sequence[Poi
     yield from _without_logs(left, right, x)
     yield from _polynomial_roots(left, right, x, probes)
     yield from _lambert_roots(left, right, x)
+    if left.has(sp.sin) and left.has(sp.cos):
+        yield left.replace(sp.sin, lambda angle: sp.tan(angle) * sp.cos(angle)), right
     if left.has(sp.sinh, sp.cosh, sp.tanh):
         yield left.rewrite((sp.sinh, sp.cosh, sp.tanh), sp.exp), right
     if not left.is_Add and (direction := points.sign(left, probes)):

@@ -10,6 +10,7 @@ from symglm.symbolic.declare import fresh_name, indexed, scope
 from symglm.symbolic.form import Density, Natural
 from symglm.symbolic.invert import invert
 from symglm.symbolic.logs import exponential, split_log
+from symglm.symbolic.normalization import held_log_partition
 from symglm.symbolic.parse import INDEX
 from symglm.symbolic.points import Point
 from symglm.symbolic.ranges import limit
@@ -64,6 +65,10 @@ def derivatives(density: Density, natural: Natural) -> tuple[tuple[sp.Expr, ...]
         return (mean,), sp.ImmutableMatrix([density.variance.subs(symbol, mean)])
     probes = _probes(density, natural)
     gradient = [natural.a.diff(symbol) for symbol in natural.eta_symbols]
+    if gradient[1:] and sp.Tuple(*gradient).has(sp.Derivative):
+        # SymPy gets mixed derivatives by the order of a special function wrong, so these come from a's definition.
+        held = held_log_partition(natural, natural.eta_symbols, Variables.of(density))
+        gradient = [held.diff(symbol) for symbol in natural.eta_symbols]
     hessian = [[_short(part.diff(symbol), probes) for symbol in natural.eta_symbols] for part in gradient]
     return tuple(_short(part, probes) for part in gradient), sp.ImmutableMatrix(hessian)
 
@@ -141,7 +146,7 @@ def _holes(expression: sp.Expr, density: Density, natural: Natural) -> list[tupl
         inner = [part for divisor in divisors for f in divisor.atoms(sp.Function) for part in f.args]
         lines = [(part, part.diff(symbol)) for part in (*divisors, *inner) if isinstance(part, sp.Expr)]
         places = {sp.expand(symbol - part / slope) for part, slope in lines if slope != 0 and not slope.has(symbol)}
-        for place in sp.ordered(places - {symbol} | {sp.S.Zero}):
+        for place in sp.ordered({place for place in places if not place.has(*natural.eta_symbols)} | {sp.S.Zero}):
             inside = all(points.value(gap, p) > 0 for gap in (place - values.low, values.high - place) for p in typical)
             if inside and expression.subs(symbol, place).has(sp.nan, sp.zoo):
                 holes.append((symbol, place))

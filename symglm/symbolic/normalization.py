@@ -10,7 +10,7 @@ from symglm.errors import NotNormalizedError, ParseError
 from symglm.symbolic import points, totals
 from symglm.symbolic.bounded import attempt
 from symglm.symbolic.declare import fresh_name
-from symglm.symbolic.form import ValueSet, VectorSet
+from symglm.symbolic.form import Natural, ValueSet, VectorSet
 from symglm.symbolic.logs import exponential
 from symglm.symbolic.parse import bound_symbol, parse_expression, to_text
 from symglm.symbolic.points import Point, point_text
@@ -27,7 +27,8 @@ def require_total(expression: sp.Expr, variables: Variables, *, kernel: bool) ->
 
     A total that cannot be computed quickly is left for `verify()` to judge.
     """
-    for point in points.sample({**variables.fixed, **variables.params}, points.TYPICAL):
+    sets = {**variables.fixed, **variables.params}
+    for point in points.sample(sets, points.TYPICAL) + ([] if kernel else points.sample(sets, 2, decades=1.3)):
         judge(quick_total(expression, variables.y, variables.support, point), variables.support, point, kernel=kernel)
 
 
@@ -69,11 +70,11 @@ def normalizer(kernel: sp.Expr, variables: Variables) -> sp.Expr | None:
     return total
 
 
-def held_log_partition(separation: Separation, eta: Sequence[sp.Symbol], variables: Variables) -> sp.Expr:
+def held_log_partition(form: Separation | Natural, eta: Sequence[sp.Symbol], variables: Variables) -> sp.Expr:
     """a(η) by its definition, with the sum or integral left unevaluated."""
     y, support = variables.y, variables.support
-    tilt = sp.Add(*(symbol * statistic for symbol, statistic in zip(eta, separation.T, strict=True)))
-    term = exponential(separation.log_b) * sp.exp(tilt)
+    tilt = sp.Add(*(symbol * statistic for symbol, statistic in zip(eta, form.T, strict=True)))
+    term = exponential(form.log_b) * sp.exp(tilt)
     if support.members:
         return sp.log(sp.Add(*(term.subs(y, member) for member in listed(support) or ())))
     name = fresh_name(("j", "i") if support.discrete else ("u", "t"), [str(s) for s in (*variables.sets, *eta)])

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symglm.symbolic import points
 from symglm.symbolic.form import Density, ValueSet
-from symglm.symbolic.logs import factored, scaled
+from symglm.symbolic.logs import exponential, factored, scaled
 from symglm.symbolic.points import Point
 from symglm.symbolic.sets import Sets, listed
 from symglm.symbolic.span import Grid, pivots, relation
@@ -75,7 +75,12 @@ def separate(log_density: sp.Expr, variables: Variables) -> Separation:
     by_statistic, constant = _merged([(c, t) for t, c in coefficients.items()], responses, first=y)
     turned = [_without_zeros(tidy(c, probes), t, variables) for c, t in by_statistic]
     by_coefficient, remainder = _merged(turned, Grid.over(variables.params, variables.fixed))
-    final = [_textbook(c, t, y, probes) for t, c in by_coefficient]
+    final = []
+    for statistic, coefficient in by_coefficient:
+        # An offset, like the -1 of y^(a - 1), belongs to just one part of a merged statistic.
+        offset = coefficient.as_independent(*variables.params, as_Add=True)[0] if statistic.is_Add else sp.S.Zero
+        remainder += offset * statistic
+        final.append(_textbook(coefficient - offset, statistic, y, probes))
     final.sort(key=lambda pair: (pair[1] != y, *_complexity(pair[1])))
     eta, statistics = (tuple(pair[side] for pair in final) for side in (0, 1))
     return Separation(eta, statistics, tidy(log_b + remainder, probes), a - constant, tuple(resisting))
@@ -211,6 +216,8 @@ def _textbook(coefficient: sp.Expr, statistic: sp.Expr, y: sp.Symbol, probes: Se
     """The pair with T(y) bare of constant factors that cannot be 0."""
     statistic = tidy(statistic, probes)
     statistic = shortest(combined(statistic), factored(statistic).replace(lambda part: part.is_Add, combined))
+    if statistic.is_Add and statistic.has(sp.exp) and can_expand(product := exponential(statistic)):
+        statistic = shortest(statistic, sp.log(sp.expand_mul(product)))  # log(exp(y) - 1) - y as log(1 - exp(-y))
     factors = sp.Mul.make_args(statistic)
     scale = [factor for factor in factors if not factor.has(y) and factor.is_nonzero]
     eta = tidy(coefficient * sp.Mul(*scale), probes)

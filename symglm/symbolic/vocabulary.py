@@ -146,7 +146,11 @@ def fault(value: sp.Expr) -> str | None:
 
 def can_expand(expression: sp.Basic) -> bool:
     """Whether multiplying everything out is sure to stay small."""
-    return _terms(expression) <= MAX_TERMS
+    if _terms(expression) <= MAX_TERMS:
+        return True
+    # In a few symbols, most products of terms fall together.
+    count = len(expression.free_symbols)
+    return expression.is_rational_function() is True and math.comb(_degree(expression) + count, count) <= 10 * MAX_TERMS
 
 
 def _terms(expression: sp.Basic) -> int:

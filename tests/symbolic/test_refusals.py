@@ -20,7 +20,7 @@ POSITIVE, REAL, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
         (("a*b*exp(-a*b*y)", POSITIVE, {"a": POSITIVE, "b": POSITIVE}), SymglmError, ["cannot determine a, b"]),
         (("s^2*exp(-s^2*y)", POSITIVE, {"s": REAL}), SymglmError, ["narrow"]),
         (("exp(-y)", POSITIVE, {"r": POSITIVE}), SymglmError, ["r does not occur"]),
-        (("n*y^(n - 1)", UNIT, {"n": "{1, 2, ...}"}), SymglmError, ["needs an interval", "fixed"]),
+        (("n*y^(n - 1)", UNIT, {"n": "{1, 2, ...}"}), NotExponentialFamilyError, ["needs an interval", "fixed"]),
         (("r*exp(-r*y)", POSITIVE, {"r": POSITIVE}, {"r": POSITIVE}), ParseError, ["declared twice"]),
         (("r*exp(-r*y)", POSITIVE, {"r": POSITIVE}, {"n": 5}), ParseError, ["set of its possible values"]),
         (("y", POSITIVE, {"y": POSITIVE}), ParseError, ["y is the response"]),
