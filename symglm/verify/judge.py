@@ -62,7 +62,9 @@ def _judge(case: Case, checks: Mapping[str, Check], start: float) -> dict[str, C
         if not finding.failure
     }
     if not case.is_multiple_integral:
-        effort = replace(_IN_PLACE_OF_PROOF, seconds=min(_IN_PLACE_OF_PROOF.seconds, start + _CHECKS_END - time.thread_time()))
+        effort = replace(
+            _IN_PLACE_OF_PROOF, seconds=min(_IN_PLACE_OF_PROOF.seconds, start + _CHECKS_END - time.thread_time())
+        )
         closer = examine(case, [name for name, proof in proofs.items() if proof is None], effort)
         findings |= {name: finding for name, finding in closer.items() if finding.points or finding.failure}
     return {name: _verdict(check, proofs.get(name), findings[name]) for name, check in checks.items()}

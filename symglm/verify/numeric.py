@@ -36,7 +36,7 @@ class Sides:
 
     left_name: str
     left: Number
-    right_name: str
+    right_words: str  # which lead up to the number
     right: Number
     scale: Number
     where: At = field(default_factory=dict)  # beyond the parameters
@@ -154,8 +154,9 @@ def _describe(sides: Sides, at: At) -> tuple[str, Counterexample]:
     point = {str(symbol): text(numeric_value(value, {}), 10) for symbol, value in (at | sides.where).items()}
     left, right = text(sides.left, digits), text(sides.right, digits)
     place = ", ".join(f"{symbol} = {value}" for symbol, value in point.items())
-    expected = f"but {sides.right_name} is {right}" if sides.right_name else f"not {right}"
-    return f"at {place}: {sides.left_name} is {left}, {expected}", Counterexample(point, left, right)
+    return f"at {place}: {sides.left_name} is {left}, but {sides.right_words} {right}", Counterexample(
+        point, left, right
+    )
 
 
 def _values(expressions: Iterable[sp.Expr], at: At) -> list[Number]:
@@ -169,7 +170,7 @@ def _measure_totals(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
     T, pairs = (case.form.T, list(case.hessian)) if case.natural else ((), [])
     total, *moments = numeric_moments(case.density, [*T, *(T[i] * T[j] for i, j in pairs)], case.ranges, at, digits)
     name = f"the {'sum' if case.discrete else 'integral'} of the density"
-    found = {"normalization": [Sides(name, total, "", ctx.one, ctx.one), *_signs(case, at)]}
+    found = {"normalization": [Sides(name, total, "it must be", ctx.one, ctx.one), *_signs(case, at)]}
     if case.natural is None:
         return found
     claimed = _values([*case.gradient, *case.hessian.values()], case.with_eta(at))
@@ -178,14 +179,14 @@ def _measure_totals(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
     spreads = [ctx.sqrt(abs(covariance[i, i])) for i in range(len(T))]
     marks = [""] if len(T) == 1 else [str(i + 1) for i in range(len(T))]
     found["mean"] = [
-        Sides(f"∂a/∂η{mark}", claimed[i], f"E[T{mark}]", mean[i], abs(mean[i]) + spreads[i])
+        Sides(f"∂a/∂η{mark}", claimed[i], f"E[T{mark}] is", mean[i], abs(mean[i]) + spreads[i])
         for i, mark in enumerate(marks)
     ]
     found["variance"] = [
         Sides(
             f"∂²a/∂η{marks[i]}²" if i == j else f"∂²a/∂η{marks[i]}∂η{marks[j]}",
             second,
-            f"Var[T{marks[i]}]" if i == j else f"Cov[T{marks[i]}, T{marks[j]}]",
+            f"Var[T{marks[i]}] is" if i == j else f"Cov[T{marks[i]}, T{marks[j]}] is",
             covariance[i, j],
             spreads[i] * spreads[j],
         )
@@ -206,7 +207,7 @@ def _measure_convexity(case: Case, at: At, digits: int) -> dict[str, list[Sides]
 
 def _not_negative(name: str, value: Number, scale: Number, where: At) -> Sides:
     zero = context().zero
-    return Sides(name, zero if value >= 0 else value, "the least that it may be", zero, scale, where)
+    return Sides(name, zero if value >= 0 else value, "it must be at least", zero, scale, where)
 
 
 def _responses(case: Case, at: At) -> list[At]:
@@ -235,12 +236,15 @@ def _measure_form(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
         if case.is_kernel and right:
             factor = factor or left / right
             left /= factor or 1
-        found.append(Sides("the density", left, "b exp(η·T − a)", right, abs(left), y))
+        found.append(Sides("the density", left, "b exp(η·T − a) is", right, abs(left), y))
     eta = _values(case.form.eta, at)
     there = {symbol: at[symbol] for symbol in case.fixed} | dict(zip(case.form.eta_symbols, eta, strict=True))
     inverse = case.form.params_of_eta
     back = _values(case.form.eta, at | dict(zip(inverse, _values(inverse.values(), there), strict=True)))
-    found += [Sides("η", old, "η of its own inverse", new, 1 + abs(old)) for old, new in zip(eta, back, strict=True)]
+    found += [
+        Sides("η", old, "after a round trip through the parameters it is", new, 1 + abs(old))
+        for old, new in zip(eta, back, strict=True)
+    ]
     return {"form": found + _signs(case, at) + _filled_in(case, there)}
 
 
@@ -252,7 +256,7 @@ def _filled_in(case: Case, at: At) -> list[Sides]:
             with ctx.workdps(200):
                 places = (pin.rhs, pin.rhs + sp.Rational(1, 10**60))
                 filled, limit = (_values([case.form.a], at | {pin.lhs: place})[0] for place in places)
-            found.append(Sides("a", filled, "its limit", limit, 1 + abs(limit), {pin.lhs: pin.rhs}))
+            found.append(Sides("a", filled, "its limit is", limit, 1 + abs(limit), {pin.lhs: pin.rhs}))
     return found
 
 
@@ -263,7 +267,7 @@ def _measure_variance_function(case: Case, at: At, digits: int) -> dict[str, lis
     first, second, mean, expected = _values(sides, case.with_eta(at))
     return {
         "variance_function": [
-            Sides("∂a/∂η", first, "the mean", mean, 1 + abs(mean)),
-            Sides("∂²a/∂η²", second, "V", expected, abs(expected)),
+            Sides("∂a/∂η", first, "the mean is", mean, 1 + abs(mean)),
+            Sides("∂²a/∂η²", second, "V is", expected, abs(expected)),
         ],
     }

@@ -49,9 +49,13 @@ class Prover:
         if self.case.is_kernel:
             free = not ratio.has(*dict(self.case.ranges))
             return Proof("algebra", "The kernel over this form is free of y.") if free else None
-        if not self.algebra.is_zero(ratio - 1):
-            return None
-        return Proof("algebra")
+        if self.algebra.is_zero(ratio - 1):
+            return Proof("algebra")
+        (y, support), *_ = self.case.ranges
+        gap = self._generic(self.case.entered - self.case.rebuilt)
+        if support.members and self._all_zero(gap.subs(y, member) for member in support.members):
+            return Proof("algebra at each value of y")
+        return None
 
     def _normalization(self) -> Proof | None:
         if self._held is not None:
@@ -105,10 +109,10 @@ class Prover:
             return None
         if self._held is not None:
             return Proof(f"differentiating the definition of a twice under the {self.noun} sign")
-        if not mean and not self._scored_mean:
+        if not self._scored_mean and not mean:
             return None
         # The derivative of E[T] in a parameter is the covariance of T with that parameter's score.
-        slopes = sp.Matrix(mean or self._scored_mean).jacobian(list(self.case.params))
+        slopes = sp.Matrix(self._scored_mean or mean).jacobian(list(self.case.params))
         hessian = sp.Matrix(len(T), len(T), lambda i, j: self.algebra.tidy(claimed[max(i, j), min(i, j)]))
         if not self._all_zero(hessian * self._jacobian - slopes):
             return None
@@ -189,7 +193,10 @@ class Prover:
         constants = gaps.xreplace(dict.fromkeys(gaps.atoms(Relational), sp.true)).applyfunc(self.algebra.tidy)
         if constants.has(*dict(self.case.ranges)) or (gaps.has(sp.Piecewise) and not self._all_zero(gaps - constants)):
             return None
-        return [self.algebra.tidy(part / self._determinant) for part in self._jacobian.T.adjugate(method="laplace") * constants]
+        return [
+            self.algebra.tidy(part / self._determinant)
+            for part in self._jacobian.T.adjugate(method="laplace") * constants
+        ]
 
     def _total(self, term: sp.Expr) -> Total | None:
         """The total over all the variables, innermost first, if it is proved to converge throughout the domain."""

@@ -146,6 +146,9 @@ def test_convergence_without_a_closed_form(term, support, expected):
     [
         ("exp(-50*(y - 300)^2)", REAL, "sqrt(pi/50)"),
         ("1 / (1 + y^2)", REAL, "pi"),
+        ("exp(-100*(y - 20)^2) + 2*exp(-100*(y - 21.5)^2)", REAL, "3*sqrt(pi)/10"),
+        ("exp(-(y^2 - 13)^2)", REAL, "pi/2 * sqrt(13) * exp(-169/2) * (besseli(-1/4, 169/2) + besseli(1/4, 169/2))"),
+        ("(exp(-2) * 2^y + exp(-300) * 300^y) / factorial(y)", COUNTS, "2"),
         ("exp(-Abs(y - 2))", REAL, "2"),
         ("(y*(1 - y))^(-9/10)", UNIT, "beta(1/10, 1/10)"),
         ("cos(y)^(-1/2)", "(-pi/2, pi/2)", "beta(1/2, 1/4)"),

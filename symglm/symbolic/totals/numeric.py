@@ -1,6 +1,7 @@
 """Numerical sums and integrals of expressions over a support."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import sympy as sp
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.totals.evaluate import Number, Point, compile_all, compile_expression, context, real_value
 from symglm.symbolic.totals.pieces import break_points
-from symglm.symbolic.totals.quadrature import End, Integrand, Values, add_up, integrate
+from symglm.symbolic.totals.quadrature import End, Integrand, Values, add_up, integrate, valleys
 
 Ranges = Sequence[tuple[sp.Symbol, ValueSet]]  # outermost first; a set may hold the variables before it
 
@@ -30,6 +31,30 @@ def numeric_moments(
     weight: sp.Expr, factors: Sequence[sp.Expr], ranges: Ranges, at: Mapping[sp.Symbol, Any], digits: int
 ) -> Values:
     """The total of the weight, and then that of the weight times each factor, from one pass over the support."""
+    components = [_moments(component, factors, ranges, at, digits) for component in _components(weight, ranges)]
+    with context().workdps(max(digits + 12, context().dps)):
+        return _added(components)
+
+
+def _components(weight: sp.Expr, ranges: Ranges) -> list[sp.Expr]:
+    """The parts of a mixture, whose peaks may lie too far apart for one search to find them all."""
+    variables = dict(ranges)
+    for factor in sp.Mul.make_args(weight):
+        terms = sp.Add.make_args(factor)
+        peaked = [term for term in terms if any(power.exp.has(*variables) for power in term.atoms(sp.exp, sp.Pow))]
+        # Terms with a minus sign may cancel against the others.
+        if len(peaked) > 1 and not any(term.as_coeff_Mul()[0] < 0 for term in terms):
+            return [weight / factor * term for term in terms]
+    return [weight]
+
+
+def _added(parts: list[Values]) -> Values:
+    return [context().fsum(column) for column in zip(*parts, strict=True)]
+
+
+def _moments(
+    weight: sp.Expr, factors: Sequence[sp.Expr], ranges: Ranges, at: Mapping[sp.Symbol, Any], digits: int
+) -> Values:
     variables = [variable for variable, _ in ranges]
     at = {symbol: value for symbol, value in at.items() if symbol not in variables}
     compiled_weight, *compiled = compile_all([weight, *factors], at)
@@ -49,8 +74,9 @@ def numeric_moments(
                 return inner({**point, variable: value})
 
             known = [kink for kink in kinks[variable] if kink.free_symbols <= {*at, *point}]
-            parts = (_sums if support.discrete else _integrals)(function, support, known, end, digits)
-            return [context().fsum(column) for column in zip(*parts, strict=True)]
+            if support.discrete:
+                return _added(_sums(function, support, end, digits))
+            return _added(_integrals(function, support, known, end, digits))
 
         return total
 
@@ -66,13 +92,13 @@ def _integrals(
 ) -> list[Values]:
     low, high = end(support.low), end(support.high)
     inside = {kink(): kink for kink in map(end, kinks) if low() < kink() < high()}
+    if not inside and (support.low, support.high) == (-sp.oo, sp.oo):
+        inside = {valley: partial(context().mpf, valley) for valley in valleys(function)}
     ends = [low, *(inside[place] for place in sorted(inside)), high]
     return [integrate(function, start, stop, digits) for start, stop in pairwise(ends)]
 
 
-def _sums(
-    function: Integrand, support: ValueSet, kinks: list[sp.Expr], end: Callable[[sp.Expr], End], digits: int
-) -> list[Values]:
+def _sums(function: Integrand, support: ValueSet, end: Callable[[sp.Expr], End], digits: int) -> list[Values]:
     ctx = context()
     if support.members is not None:
         return [function(end(member)()) for member in support.members]

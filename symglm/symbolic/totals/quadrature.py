@@ -4,6 +4,7 @@ The first function is the weight: where its mass lies decides where all of them 
 take one function at a time, miss narrow peaks, lose digits at singular ends and give a value to divergent series.
 """
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
@@ -47,6 +48,17 @@ def integrate(function: Integrand, low: End, high: End, digits: int) -> Values:
             return [value * slope for value in function(y)]
 
     return _trapezoid(on_line, *_peak(on_line, _REACH), digits)
+
+
+def valleys(function: Integrand) -> list[float]:
+    """Places on the real line at which the weight all but vanishes between two peaks, as a coarse scan shows them."""
+    grid = [math.sinh(step / 3) + 1 / 37 for step in range(-15, 16)]
+    heights = [abs(function(context().mpf(place))[0]) for place in grid]
+    return [
+        grid[i]
+        for i in range(1, len(grid) - 1)
+        if heights[i - 1] > heights[i] < heights[i + 1] and heights[i] < min(max(heights[:i]), max(heights[i:])) / 1000
+    ]
 
 
 def _peak(function: Integrand, reach: int) -> tuple[Number, Number]:
