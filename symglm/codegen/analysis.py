@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyperbolicFunction
+from sympy.functions.elementary.trigonometric import InverseTrigonometricFunction, TrigonometricFunction
 
 from symglm.codegen import stable
 from symglm.errors import SymglmError
@@ -16,6 +18,10 @@ from symglm.symbolic.sets import Sets
 
 # Far above what the problems that can be solved take, so that the outcome does not depend on the machine.
 SECONDS = 5
+_INVERTIBLE = (
+    *(sp.exp, sp.log, sp.Abs, sp.LambertW, sp.erf, sp.erfc, sp.erfinv, sp.erfcinv),
+    *(TrigonometricFunction, InverseTrigonometricFunction, HyperbolicFunction, InverseHyperbolicFunction),
+)
 
 
 def agree(first: sp.Expr, second: sp.Expr, at: Sequence[Point]) -> bool:
@@ -34,6 +40,8 @@ def solved(expression: sp.Expr, value: sp.Symbol, unknown: sp.Symbol, sets: Sets
     """The unknown for which the expression has that value, on the branch in its set; None without a closed form."""
     if expression == unknown:
         return value
+    if any(call.has(unknown) and not isinstance(call, _INVERTIBLE) for call in expression.atoms(sp.Function)):
+        return None
     if expression.has(sp.sin) and expression.has(sp.cos):
         expression = attempt(lambda: sp.trigsimp(expression), SECONDS) or expression
     found = attempt(lambda: invert({value: expression}, [unknown], sets), SECONDS)

@@ -91,8 +91,11 @@ class Orders:
 
     def matrix(self, diagonal: Output | None, pinned: int) -> tuple[list[str], str]:
         """Statements, and the text of the Hessian with that diagonal, less any pinned class."""
-        lines = self.compute({"rise": self._stable(self.term[1])})
-        lines += ["rise = np.full(x.shape, rise)"] * (not self.parts.term.diff(self.x).has(self.x))
+        rise = self._stable(self.term[1])
+        if self.parts.term.diff(self.x).has(self.x):
+            lines = self.compute({"rise": rise})
+        else:
+            lines = [f"rise = np.full(x.shape, {self.entry.writer.text(rise)}, dtype=float)"]
         lines.append("scaled = bend * rise")
         if diagonal is None:
             lines.append("diagonal = -scaled * _others(rise)")

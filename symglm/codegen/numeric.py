@@ -90,7 +90,7 @@ def response_moments(model: Composition, sheet: Sheet, loss: sp.Expr) -> tuple[T
 def cumulants(model: Composition, sheet: Sheet) -> None:
     """`log_partition`, `mean` and `variance`, on a sheet whose predictors are eta."""
     natural = model.family.natural
-    assert natural is not None
+    assert natural is not None and natural.log_b is not None
     exponent = sum(eta * statistic for eta, statistic in zip(sheet.space.predictors, natural.T, strict=True))
     terms = Terms("_terms_in_eta", sheet, exponent + natural.log_b, natural.T)
     terms.define()

@@ -49,12 +49,7 @@ class ScalarModule:
             define()
         lines, results = self.rows.lines(parameters)
         writer.define("row_parameters", [*lines, f"return ({', '.join(results)}{',' * (len(results) == 1)})"])
-        if (dispersion := self.roles.dispersion) is not None:
-            phi = writer.text(dispersion.phi, {dispersion.constant: "_floats(value)"})
-            writer.define("dispersion_of", [f"return {phi}"], ())
-            writer.define(
-                "constant_of", [f"return {writer.text(dispersion.inverse, {PHI: '_floats(dispersion)'})}"], ()
-            )
+        self._dispersion()
         public.sums_over_rows(writer, len(model.z), ["y = _response(y, z.shape[1])"])
         start_fits = guards.write(model, self.rows)
         only = self.hessian[0][0] if self.hessian and len(model.z) == 1 else None
@@ -66,8 +61,7 @@ class ScalarModule:
         return scalar_facts(model, self.loss, self.roles, estimated, flags, self.sheets)
 
     def unfit(self) -> set[str]:
-        """What should be totalled instead, since its closed form fails at ordinary values, as where SciPy's function
-        has a narrower domain than the mathematical one."""
+        """What to total instead, as its closed form fails at ordinary values: SciPy's domain may be too narrow."""
         family, stable = self.family, self.rows.stabilized().quantities
         failing = {
             name.partition("[")[0]
@@ -153,7 +147,7 @@ class ScalarModule:
             self.later.append(lambda: self.writer.define("_lowest_loss", rows.body(output, shape="np.shape(y)")))
         else:
             # The numeric functions keep log b in their loss.
-            excess = -natural.log_b if self.family.numeric else offset(model, self.loss)
+            excess = -(natural.log_b or 0) if self.family.numeric else offset(model, self.loss)
             parts = [rows.scalar("statistic", natural.T[0]), *([rows.scalar("excess", excess)] if excess != 0 else [])]
             ending = [
                 f"eta = {guards.matched_eta(model, self.writer, 'statistic')}",
@@ -217,6 +211,13 @@ class ScalarModule:
                 self.writer.define(name, ["eta = np.asarray(eta, dtype=float)", *sheet.body(output)])
 
         self.later.append(define)
+
+    def _dispersion(self) -> None:
+        if (dispersion := self.roles.dispersion) is not None:
+            phi = self.writer.text(dispersion.phi, {dispersion.constant: "_floats(value)"})
+            constant = self.writer.text(dispersion.inverse, {PHI: "_floats(dispersion)"})
+            self.writer.define("dispersion_of", [f"return {phi}"], ())
+            self.writer.define("constant_of", [f"return {constant}"], ())
 
     def _joint(self) -> dict[sp.Symbol, tuple[sp.Symbol, sp.Expr]]:
         """The functions over the estimated constants too. Gives each one's predictor, and its value in that."""

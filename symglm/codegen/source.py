@@ -13,7 +13,20 @@ INDENT = "    "
 
 _STANDARD_IMPORTS = ("import math", "from collections.abc import Callable", "from typing import Any")
 # Calls that never raise a floating-point warning.
-_QUIET = {"all", "array", "asarray", "concatenate", "eye", "floor", "isfinite", "items", "len", "ones", "_floats"}
+_QUIET = {
+    "all",
+    "array",
+    "asarray",
+    "concatenate",
+    "eye",
+    "floor",
+    "isfinite",
+    "items",
+    "len",
+    "ones",
+    "reduce",
+    "_floats",
+}
 _ALIASES = ("Array = NDArray[np.float64]", "Mask = NDArray[np.bool_]", "Constant = float | Array")
 
 

@@ -1,5 +1,7 @@
 """The functions of a family with any number of classes, which the shapes of z and y tell at run time."""
 
+from typing import Any
+
 import sympy as sp
 
 from symglm.codegen import analysis, links, public
@@ -198,7 +200,7 @@ class VectorModule:
     def _guards(self) -> bool:
         """The tests of membership, the ways to escape and the start. Tells whether that is the intercept-only fit."""
         writer, support = self.writer, self.support
-        writer.define("in_domain", [f"return ({public.membership(writer, 'z', self.values)}).all(axis=0)"])
+        writer.define("in_domain", [f"return np.logical_and.reduce({public.membership(writer, 'z', self.values)})"])
         ends = f"{writer.text(self.values.low)}, {writer.text(self.values.high)}"
         writer.define("predictor_bounds", [f"return (({ends}),)"])
         gap = f"y.sum(axis=0) - {writer.text(support.total)}"
@@ -240,7 +242,8 @@ class VectorModule:
             "quadratic": False,
             "start_fits": start_fits,
         }
-        record = {"predictors": [self.z.name], "inverse_link": None, "eta": [to_text(self.eta_of_z)], "estimated": {}}
+        record: dict[str, Any] = {"predictors": [self.z.name], "inverse_link": None, "estimated": {}}
+        record["eta"] = [to_text(self.eta_of_z)]
         formulas = [("own", loss.own), ("term", loss.term), ("outer", loss.outer.xreplace({TOTAL: sp.Symbol("total")}))]
         notes = [
             "Less log b, the loss is outer + sum(own), where total = sum(term) and both sums run over the classes."

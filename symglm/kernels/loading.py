@@ -26,7 +26,7 @@ def kernel_for(family: "str | os.PathLike[str] | Family", link: Any = None) -> K
     if isinstance(family, str) and (name := INDEX.get(family, {}).get(key)):
         return _shipped(name)
     if hasattr(family, "to_record"):
-        return _of_family(family, key)
+        return _of_family(cast("Family", family), key)
     return _of_definition(definition.read(family), key)
 
 

@@ -100,7 +100,7 @@ def _gauss_rule(low: Array, high: Array, step: float) -> tuple[Array, Array]:
     """16 nodes and weights for each panel: the points themselves if they are that few, else Gauss's rule for them."""
     order = np.arange(16.0)[:, None]
     points = np.minimum(np.rint((high - low) / step), 1e9) if step else np.array([1e9])
-    nodes, weights = low + step * (np.minimum(order, points - 1) + 0.5), (order < points) * 1.0
+    nodes, weights = low + step * (np.minimum(order, points - 1) + 0.5), (order < points).astype(float)
     if not (points > 16).any():
         return nodes, weights
     sizes, kinds = np.unique(np.fmax(points, 16), return_inverse=True)
@@ -131,7 +131,7 @@ def _refined(
         halves = panel(rows[owner], near, far)
         count = len(middle)
         change = halves[..., :count] + halves[..., count:] - whole
-        np.add.at(total, (slice(None), slice(None), owner[:count]), np.where(np.isinf(whole), 0.0, change))
+        np.add.at(total.T, owner[:count], np.where(np.isinf(whole), 0.0, change).T)
         rough = np.tile((abs(change) > allowed[..., owner[:count]]).any(axis=(0, 1)), 2)
         # A row that is rough all over has met the rounding of its terms.
         again = rough & (abs(far - near) > 16.5 * step) & (np.bincount(owner)[owner] <= 64)
