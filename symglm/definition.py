@@ -2,8 +2,9 @@
 
 import difflib
 import os
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -94,15 +95,18 @@ def read(source: str | os.PathLike[str]) -> Definition:
     except UnicodeDecodeError:
         raise ParseError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        # Shown escaped, since the cause is often a character that cannot be seen.
+        place = re.search(r"line (\d+)", str(error))
+        line = data.split(b"\n")[int(place[1]) - 1 if place else -1].decode().rstrip("\r")
         raise ParseError(
-            f"{path} is not valid TOML: {error}. Put each expression and set in straight quotes, "
-            'as in support = "(0, oo)".'
+            f"{path} is not valid TOML: {error}: {line[:100]!r}. Write key = value, with plain spaces, and each "
+            'expression or set in straight quotes, as in support = "(0, oo)".'
         ) from None
     except ValueError as error:
         raise ParseError(f"{path}: {error}") from None
 
 
-def suggestion(word: str, choices: Any) -> str:
+def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest of `choices`, after a space; empty if none is close."""
     by_lower = {choice.lower(): choice for choice in sorted(choices)}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1)

@@ -81,7 +81,9 @@ def _upright(product: sp.Expr, points: Sequence[Point]) -> sp.Expr:
     factors = []
     for part in sp.Mul.make_args(product):
         base, power = part.as_base_exp()
-        turn = product.is_Mul and base.is_Add and power.is_Integer and sign(base, points) < 0
+        # This is only for looks, so it is not worth evaluating special functions for.
+        plain = all(isinstance(function, sp.exp | sp.log) for function in base.atoms(sp.Function))
+        turn = product.is_Mul and base.is_Add and power.is_Integer and plain and sign(base, points) < 0
         factors += [sp.S.NegativeOne**power, (-base) ** power] if turn else [part]
     return sp.Mul(*factors)
 
