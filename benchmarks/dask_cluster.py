@@ -26,7 +26,7 @@ import symglm
 from symglm.design.streamed import reporting
 
 ACCURACY, TARGET = 1e-6, 3
-TOLERANCES = [10.0**-k for k in range(2, 13, 2)]
+TOLERANCES = [10.0**-k for k in range(13)]
 # Its solvers for a smooth problem that use curvature.
 PEERS = {"newton": algorithms.newton, "lbfgs": algorithms.lbfgs}
 
@@ -53,13 +53,17 @@ def median_seconds(run: Callable[[], np.ndarray]) -> float:
 
 
 def qualified_peers(X: da.Array, y: da.Array, error: Callable[[np.ndarray], float]) -> Iterator[tuple[float, str]]:
+    best = np.inf
     for name, solver in PEERS.items():
         for tolerance in TOLERANCES:
             run = partial(solver, X, y, family=Logistic, tol=tolerance, max_iter=200)
             seconds, coef = timed(run)
             print(f"  dask-glm {name:6} tol {tolerance:.0e}  {seconds:7.2f} s  error {error(coef):.0e}", flush=True)
+            if seconds > 2 * best:
+                break
             if error(coef) <= ACCURACY:
-                yield median_seconds(run), name
+                best = min(best, seconds := median_seconds(run))
+                yield seconds, name
                 break
 
 

@@ -102,6 +102,10 @@ class StreamedDesign:
     """`encode` turns a chunk into a checked Block. Knowing `n_obs` beforehand saves a pass."""
 
     in_memory = False
+    n_rows: int
+    n_obs: int
+    total_weight: float
+    per_row: frozenset[str]
 
     def __init__(
         self, chunks: Chunks, encode: Callable[[Any], Block], layout: Layout, n_obs: int | None = None
@@ -115,21 +119,11 @@ class StreamedDesign:
         """How often the data have been read, for this design or for those derived from it."""
         return self._rows.chunks.passes
 
-    @cached_property
-    def n_rows(self) -> int:
-        return self._rows.census.n_rows
-
-    @cached_property
-    def n_obs(self) -> int:
-        return self._rows.census.n_obs
-
-    @cached_property
-    def total_weight(self) -> float:
-        return self._rows.census.total_weight
-
-    @cached_property
-    def per_row(self) -> frozenset[str]:
-        return self._rows.census.per_row
+    def __getattr__(self, name: str) -> Any:
+        # Counting takes a pass, which prediction does without.
+        if name not in StreamedDesign.__annotations__:
+            raise AttributeError(name)
+        return getattr(self._rows.census, name)
 
     def sum(self, work: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
         return self._rows.chunks.total(partial(_sum_chunk, self._opener(), work), _add_sums)

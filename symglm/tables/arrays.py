@@ -130,10 +130,9 @@ def _dask_arrays(X: Any, wanted: Sequence[str] | None = None) -> "DaskArrays":
 
 def _encode_partitions(X: "DaskArrays", y: Any, constants: Constants, sides: list[Side], intercept: bool) -> Encoded:
     kernel, chunks = constants.kernel, X.chunks(y, sides)
-    n_rows, n_counted, parts, seen = chunks.total(partial(_survey_partition, kernel.info), _add_surveys)
+    n_rows, n_counted, (name, parts), seen = chunks.total(partial(_survey_partition, kernel.info), _add_surveys)
     require_rows(n_rows, n_counted)
-    parts = list(map(str, y.columns)) if is_table(y) else parts
-    response = settle_response("y", parts, seen, kernel.info)
+    response = settle_response(name, parts, seen, kernel.info)
     coding = ArrayCoding(kernel, response, sides, X.names or X.width, intercept)
     design = StreamedDesign(chunks, coding.encode, coding.layout, n_counted)
     require_rows(design.n_rows, design.n_obs)  # counting them checks every row
@@ -146,8 +145,8 @@ def _encode_partitions(X: "DaskArrays", y: Any, constants: Constants, sides: lis
 
 def _survey_partition(info: Info, given: ArrayRows) -> tuple[Any, ...]:
     rows, _, counted = given.read_sides(given.X.shape[0])
-    _, parts, column = read_response(given.y, info, len(rows))
-    return len(rows), len(rows) if counted is None else counted.sum(), parts, classes_seen(column, info, counted)
+    *names, column = read_response(given.y, info, len(rows))
+    return len(rows), len(rows) if counted is None else int(counted.sum()), names, classes_seen(column, info, counted)
 
 
 def _add_surveys(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -251,9 +252,10 @@ def _label_numbers(labels: Labels, name: str, start: int) -> NDArray[Any]:
         first, where = locate(bad, range(start, start + len(bad)))
         raise DataError(
             f"{name} must hold numbers, but has the text {show(labels.levels[labels.codes[first]])} in {where}. "
-            "Convert it to numbers or, if it is a factor, write it in a formula as C(...)."
+            "Convert it to numbers, or write a factor as C(...) in a formula. "
+            "A response of labels needs a family such as bernoulli or categorical."
         )
     if set(map(type, labels.levels)) == {int} and gaps(labels) is None and max(map(abs, labels.levels)) < 2**63:  # type: ignore[arg-type]
         return np.array(labels.levels)[labels.codes]
-    values = [np.nan if isinstance(level, str) else level for level in labels.levels]
+    values = [np.nan if isinstance(level, str) or abs(level) > sys.float_info.max else level for level in labels.levels]
     return np.array([*values, np.nan], dtype=np.float64)[labels.codes]

@@ -134,6 +134,8 @@ class Scope:
         if not _is_stateful(function):
             return function(*arguments, **keywords)
         x, *values = arguments
+        if np.ndim(x) != 1:
+            raise DataError(f"{name_of(call)} takes a single column")
         position = stateful_calls(expression, self.functions).index(call)
         states = self.states.setdefault(expression.name, []) if self.learning else self.states[expression.name]
         if self.learning and len(states) == position:

@@ -18,6 +18,7 @@ from symglm.tables.syntax import Expression, check_expression, column_expression
 
 LONGEST = 100_000  # characters
 MOST_TERMS = 20_000
+MOST_WRITTEN = 5_000
 HIGHEST_ORDER = 8
 _QUOTED = re.compile(r"""`[^`]+`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _MASK = re.compile(r"_quoted_(\d+)_")
@@ -142,6 +143,9 @@ def _prepare(tree: Any, quotes: _Quotes, dot_size: int) -> tuple[str, ...]:
     nodes = [tree]
     for node in nodes:
         nodes += node.args if isinstance(node, ASTNode) else ()
+    # formulaic's time grows with the square of this count.
+    if sum(isinstance(node, Token) for node in nodes) > MOST_WRITTEN:
+        raise ParseError(f"The formula writes out more than {MOST_WRITTEN:,} terms. Use `.` for all columns, or fit.")
     sizes: dict[int, float] = {}
     for node in reversed(nodes):
         if isinstance(node, Token):

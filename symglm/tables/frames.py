@@ -62,7 +62,7 @@ def is_table(data: Any) -> bool:
 
 
 def as_frame(data: Any, start: int = 0) -> Frame:
-    """A pandas, Polars or Arrow table, a record array, or a dict of columns or of the values of one row."""
+    """A pandas, Polars or Arrow table, a record array, a dict of columns, a list of rows as dicts, or one row."""
     if isinstance(data, Frame):
         return data
     library = library_of(data)
@@ -74,6 +74,10 @@ def as_frame(data: Any, start: int = 0) -> Frame:
         return (_FromPandasFrame if from_pandas else Frame)(data.schema.names, len(data), data.column, start)
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
+    elif library == "pandas" and hasattr(data, "to_dict"):
+        data = data.to_dict()
+    elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        data = {name: [row.get(name) for row in data] for name in {name: None for row in data for name in row}}
     if isinstance(data, Mapping):
         columns = list(data.values())
         single = [isinstance(column, str) or not hasattr(column, "__len__") for column in columns]

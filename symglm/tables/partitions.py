@@ -1,18 +1,21 @@
 """Dask data frames and arrays as chunks."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
+import dask
 import dask.array as da
 
 from symglm.design.distributed import DaskChunks
 from symglm.design.streamed import Chunks
 from symglm.errors import DataError
 from symglm.tables.arrays import ArrayRows
-from symglm.tables.columns import as_array, library_of
+from symglm.tables.columns import library_of
 from symglm.tables.frames import as_frame, is_table, no_such_column
 from symglm.tables.sides import Side
 
@@ -37,36 +40,35 @@ class DaskArrays:
     """X with each of its rows in one block. The response and the sides are cut where X is."""
 
     def __init__(self, X: Any, wanted: Sequence[str] | None = None) -> None:
-        self._given, self.names = X, None
-        if is_table(X):
-            self.names = list(wanted or map(str, X.columns))
-            X = _selected(X, self.names)
-        X = _with_lengths(X)
+        self._given = X
+        self.names = list(wanted or map(str, X.columns)) if is_table(X) else None
         if X.ndim not in (1, 2):
             raise DataError(f"X must have the shape (rows, columns), but its shape is {X.shape}.")
-        self._X = X[:, None] if X.ndim == 1 else X
-        self.width: int = self._X.shape[1]
+        self._X, self._lengths = _with_lengths(X if self.names is None else _selected(X, self.names))
+        self.width: int = self._X.shape[1] if X.ndim == 2 else 1
 
     def chunks(self, y: Any, sides: Sequence[Side]) -> Chunks:
-        arrays: dict[Any, Any] = {"X": self._X} | ({} if y is None else {"y": y})
-        arrays |= {position: side.values for position, side in enumerate(sides) if side.is_array}
+        others: dict[Any, Any] = {} if y is None else {"y": y}
+        others |= {position: side.values for position, side in enumerate(sides) if side.is_array}
         titles = {position: side.title for position, side in enumerate(sides)}
-        aligned = [self._aligned(values, titles.get(key, key)) for key, values in arrays.items()]
-        blocks = [array.to_delayed().ravel().tolist() for array in aligned]
-        parts = list(zip(*blocks, strict=True))
+        pieces = [self._cut(values, titles.get(key, key)) for key, values in others.items()]
+        parts = list(zip(_partitions(self._X, self._lengths), *pieces, strict=True))
         light = [replace(side, values=None) if side.is_array else side for side in sides]
-        return DaskChunks(
-            parts, partial(_array_rows, list(arrays), light), self._X.chunks[0], (self._given, arrays, aligned)
-        )
+        return DaskChunks(parts, partial(_array_rows, list(others), light), self._lengths, (self._given, others))
 
-    def _aligned(self, values: Any, title: str) -> Any:
+    def _cut(self, values: Any, title: str) -> Sequence[Any]:
         is_local = library_of(values) != "dask"
-        array = da.from_array(as_array(values, title), chunks=-1, name=False) if is_local else _with_lengths(values)
-        if array.shape[:1] != self._X.shape[:1]:
-            raise DataError(f"X has {self._X.shape[0]:,} rows, but {title} has the shape {array.shape}.")
-        array = array.rechunk((self._X.chunks[0], *(-1,) * (array.ndim - 1)))
+        values, lengths = (values, (len(values),)) if is_local else _with_lengths(values)
+        if sum(lengths) != sum(self._lengths):
+            raise DataError(f"X has {sum(self._lengths):,} rows, but {title} has {sum(lengths):,}.")
+        if not is_local:
+            array = (
+                values if lengths == self._lengths or isinstance(values, da.Array) else values.to_dask_array(lengths)
+            )
+            return _partitions(array, self._lengths)
+        rows, edges = getattr(values, "iloc", values), pairwise(accumulate(self._lengths, initial=0))
         # Local values go to the workers once, and not on every pass.
-        return array.persist() if is_local else array
+        return dask.persist(*(dask.delayed(rows[start:stop], traverse=False) for start, stop in edges))
 
 
 def _selected(table: Any, columns: Sequence[str]) -> Any:
@@ -77,15 +79,23 @@ def _selected(table: Any, columns: Sequence[str]) -> Any:
     return table[[labels[name] for name in columns]]
 
 
-def _with_lengths(values: Any) -> Any:
+def _with_lengths(values: Any) -> tuple[Any, tuple[int, ...]]:
+    """The collection, and the number of rows in each of its partitions."""
     if not isinstance(values, da.Array):
-        return values.to_dask_array(lengths=True)
-    # compute_chunk_sizes works in place, and the array is the user's.
-    return values if all(size == size for size in values.shape) else values.copy().compute_chunk_sizes()
+        return values, tuple(values.map_partitions(len).compute().tolist())
+    if any(map(math.isnan, values.shape)):
+        values = values.copy().compute_chunk_sizes()  # which works in place
+    return values, values.chunks[0]
+
+
+def _partitions(values: Any, lengths: tuple[int, ...]) -> list[Any]:
+    if not isinstance(values, da.Array):
+        return values.to_delayed()
+    return values.rechunk((lengths, *(-1,) * (values.ndim - 1))).to_delayed().ravel().tolist()
 
 
 def _array_rows(keys: Sequence[Any], sides: Sequence[Side], *arguments: Any) -> ArrayRows:
-    *pieces, start = arguments
+    X, *pieces, start = arguments
     values = dict(zip(keys, pieces, strict=True))
     filled = [replace(side, values=values[at]) if at in values else side for at, side in enumerate(sides)]
-    return ArrayRows(values["X"], values.get("y"), filled, start)
+    return ArrayRows(X, values.get("y"), filled, start)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from symglm.errors import DataError
 from symglm.tables.columns import Level, listed, show
+from symglm.tables.levels import value_spelled
+from symglm.tables.options import passing
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 PADDED = r"[+-]?0\d+"
@@ -32,6 +34,17 @@ def refuse_numbers_as_levels(column: str, levels: Sequence[Level]) -> None:
         f"Column {column!r} looks numeric ({listed(numeric, 4)}) but holds text{cause}. "
         f"Convert it to numbers or, if it is a factor, write C({quoted(column)})."
     )
+
+
+def refuse_gap_as_level(title: str, levels: Sequence[Level]) -> None:
+    """In a file's factor, NA is a level among words and codes. Among plain numbers it may well be a gap."""
+    gaps = [level for level in levels if level in MISSING_WORDS]
+    others = [value_spelled(level) for level in levels if level not in gaps]
+    if gaps and others and not any(isinstance(level, str) for level in others):
+        raise DataError(
+            f"{title} has {show(gaps[0])} among numbers. If that means a missing value, pass "
+            f"{passing('na_values', gaps[:1])}; if it is a level, list it, as in C(x, levels=[1, 2, 'NA'])."
+        )
 
 
 def quoted(column: str) -> str:

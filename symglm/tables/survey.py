@@ -17,7 +17,7 @@ from symglm.tables.levels import Seen, both_seen, seen_in, value_spelled
 from symglm.tables.plan import Plan, Reading, read
 from symglm.tables.response import classes_seen, settle_response
 from symglm.tables.sides import Side
-from symglm.tables.spelling import quoted, refuse_numbers_as_levels
+from symglm.tables.spelling import quoted, refuse_gap_as_level, refuse_numbers_as_levels
 from symglm.tables.syntax import Expression
 from symglm.tables.table_coding import Learned, TableCoding, response_in
 from symglm.tables.terms import Shape
@@ -105,7 +105,7 @@ def chunkable_calls(plan: Plan) -> Iterator[tuple[Expression, int, ast.Call]]:
                 continue
             raise DataError(
                 f"`{expression.name}` cannot be settled on data that are read in chunks: {reason}. "
-                "Otherwise compute the column beforehand, or fit in memory."
+                "Otherwise compute the column beforehand or, for files, pass read_options={'stream': False}."
             )
 
 
@@ -135,6 +135,8 @@ def settle(
 ) -> TableCoding:
     parts = [expression.name for expression in plan.response]
     response = settle_response(" + ".join(parts), parts, found.classes, kernel.info)
+    if found.classes is not None and found.classes.origin == "spelled":
+        refuse_gap_as_level(f"The response {response.name!r}", response.classes or ())
     shapes = {e.name: _shape(e, values[e.name], found.levels.get(e.name)) for e in plan.factors}
     return TableCoding(kernel, response, sides, plan, Learned(found.kinds, shapes, states))
 
@@ -150,6 +152,8 @@ def _shape(expression: Expression, value: Value, seen: Seen | None) -> Shape:
     if options.levels is not None:
         present = {*levels, *seen.levels, *map(value_spelled, seen.levels)}
         levels = [level for level in options.levels if level in present] or options.levels
+    elif seen.origin == "spelled":
+        refuse_gap_as_level(f"`{expression.name}`", levels)
     return Shape(levels, None, options.spans_intercept)
 
 

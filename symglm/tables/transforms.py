@@ -121,7 +121,7 @@ def _recurrence(x: Array, weights: Array, size: int) -> tuple[Array, Array]:
         if degree and (width == 0 or squares.sum() <= (1e-12 * width) ** 2 * norms[-1]):
             break
         norms.append(squares.sum())
-        centres.append(squares @ x / norms[-1])
+        centres.append(float(squares @ x) / norms[-1])
         previous, current = current, (x - centres[-1]) * current - (norms[-1] / norms[-2] if degree else 0) * previous
     return np.array(centres), np.array(norms)
 

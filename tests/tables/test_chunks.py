@@ -155,8 +155,15 @@ def test_dask_arrays_with_classes_and_local_weights():
 
 def test_a_dask_frame_as_a_matrix():
     table = partitioned(TABLE)
-    model = symglm.fit(table[["x", "w"]], table.y, "poisson", offset=table.exposure)
+    model = symglm.fit(table[["x", "w"]], table.y, "poisson", offset=dd.from_pandas(TABLE.exposure, 4))
     assert_same_fit(model, symglm.fit(TABLE[["x", "w"]], TABLE.y, "poisson", offset=TABLE.exposure))
+
+
+def test_a_response_beside_a_dask_matrix_keeps_its_order_of_classes():
+    table = TABLE.assign(y=pd.Categorical.from_codes(TABLE.firm % 3, ["z", "m", "a"]))
+    expected, parts = symglm.fit(table[["x"]], table.y, "categorical"), partitioned(table)
+    for y in (table.y, parts.y):
+        assert_same_fit(symglm.fit(parts[["x"]], y, "categorical"), expected)
 
 
 def test_worker_processes_one_of_which_dies_in_mid_fit():
@@ -168,17 +175,18 @@ def test_worker_processes_one_of_which_dies_in_mid_fit():
     with cluster, distributed.Client(cluster) as client:
         table = partitioned(TABLE).persist()
         distributed.wait(table)
-        before = client.run(os.getpid)
-        victim = next(address for address, held in client.has_what().items() if held)
+        killed = []
 
         def kill(number, rows_read, _):
             if (number, rows_read) == (4, 0):
-                os.kill(before.pop(victim), 9)
+                victim = max(client.has_what().items(), key=lambda held: len(held[1]))[0]
+                killed.append(client.run(os.getpid, workers=[victim])[victim])
+                os.kill(killed[-1], 9)
 
         with reporting(kill):
-            model = symglm.glm(FORMULA, table, family)
-        assert victim not in before
-        assert_same_fit(model, expected)
+            assert_same_fit(symglm.glm(FORMULA, table, family), expected)
+            client.wait_for_workers(2)
+            X = TABLE[["x", "exposure"]].to_numpy()
+            assert_same_fit(symglm.fit(blocked(X).persist(), TABLE.y, family), symglm.fit(X, TABLE.y, "poisson"))
+        assert len(killed) == 2
         assert not any(client.run(lambda: "sympy" in __import__("sys").modules).values())
-        X = TABLE[["x", "exposure"]].to_numpy()
-        assert_same_fit(symglm.fit(blocked(X), TABLE.y, "poisson"), symglm.fit(X, TABLE.y, "poisson"))

@@ -129,6 +129,15 @@ def test_missing_words_and_factors_by_option(write):
     assert encode(path, "claims ~ region", missing="drop", na_values=["NA"]).n_dropped == 2
 
 
+def test_a_gap_among_numbered_levels_is_no_silent_level(write):
+    path = write("y,k\n1,2\n2,NA\n3,1\n")
+    for formula, family in [("y ~ C(k)", "poisson"), ("k ~ y", "categorical")]:
+        with pytest.raises(DataError, match="'NA' among numbers"):
+            encode(path, formula, family)
+        assert encode(path, formula, family, missing="drop", na_values="NA").n_dropped == 1
+    assert columns(encode(path, "y ~ C(k, levels=[1, 2, 'NA'])").design) == [[1, 1, 0], [1, 0, 1], [1, 0, 0]]
+
+
 def test_truth_values_times_and_codes(write):
     path = write(
         "y,ok,day,at,v\nyes,TRUE,1970-01-02,1970-01-01T01:00:00+01:00,1.1\nno,false,1970-01-03,1970-01-01T00:01Z,1.10"

@@ -157,6 +157,12 @@ def test_awkward_names_and_levels():
     ]
 
 
+def test_new_rows_one_by_one():
+    encoded = encode("y ~ x + a")
+    for new in (TABLE.iloc[0], TABLE.iloc[0].to_dict(), TABLE[:1].to_dict("records"), TABLE[:1].to_records()):
+        np.testing.assert_array_equal(dense(encoded.coding.encode_new(new)), dense(encoded.design)[:1])
+
+
 def test_terms_and_baselines():
     encoded = encode("y ~ x * a")
     assert encoded.coding.terms == ({"x": [1], "a": [2, 3], "x:a": [4, 5]},)
@@ -234,6 +240,7 @@ def test_new_rows_that_cannot_be_coded(formula, new, message):
         ("y ~ log(a)", "'a' must hold numbers"),
         ("y ~ log(z)", "no finite value in row"),
         ("y ~ I(k == '1')", "compares text with a number"),
+        ("y ~ scale(poly(x, 2))", "takes a single column"),
         ("y ~ poly(k, 4)", "needs more than 4 distinct"),
         ("y ~ C(a, Treatment('s'))", "baseline.*not among its levels"),
         ("y ~ C(a, levels=['p', 'q'])", "is 'r' in row"),
@@ -289,6 +296,7 @@ def test_labels_that_look_a_little_like_numbers_are_a_factor(levels):
         "y ~ I(" + "-" * 3000 + "x)",
         "y ~ I(" + "(" * 3000 + "x" + ")" * 3000 + ")",
         "y ~ " + "x + " * 30_000 + "x",
+        "y ~ " + "+".join(f"v{j}" for j in range(6000)),
         "y ~ (1 | a)",
         "y ~ my col",
         "y ~ 'x'",
