@@ -118,7 +118,13 @@ def _against_fit(axes: Axes, found: _Residuals, power: int, classes: Any) -> Non
         edges = np.quantile(x, np.linspace(0, 1, min(_BINS, len(x) // 25 + 1) + 1)[1:-1]) if len(x) else []
         groups = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
         centre, mean = (np.bincount(groups, part) / np.bincount(groups) for part in (x, y**power))
-        lines += axes.plot(centre, mean ** (1 / power), ".-", color="C3" if values.ndim == 1 else f"C{entry}", zorder=3)
+        lines += axes.plot(
+            centre,
+            mean ** (1 / power),
+            ".-" if len(mean) > 1 else "-",
+            color="C3" if values.ndim == 1 else f"C{entry}",
+            zorder=3,
+        )
     if fitted.min() > 0 and fitted.max() > 50 * np.quantile(fitted, 0.25):
         axes.set_xscale("log")
     if classes is not None and len(classes) <= 10:
@@ -144,7 +150,9 @@ def _influence(axes: Axes, leverage: Array, distance: Array, rows: Any) -> None:
     _scatter(axes, leverage, distance)
     axes.margins(0.1)
     axes.locator_params(axis="x", nbins=5)
-    for worst in np.argsort(distance)[-3:]:
+    # Rows that are alike share a point, so each label has its own side.
+    for worst, side in zip(np.argsort(distance)[::-1], ((4, 3), (4, -9), (-4, 3)), strict=False):
         point = leverage[worst], distance[worst]
         axes.plot(*point, "o", markersize=4, color="C3")
-        axes.annotate(str(rows[worst]), point, xytext=(4, 1), textcoords="offset points", fontsize="small")
+        align = "left" if side[0] > 0 else "right"
+        axes.annotate(str(rows[worst]), point, side, textcoords="offset points", ha=align, fontsize="small")

@@ -55,7 +55,7 @@ def _densities(axes: Axes, chart: Chart, z: Array) -> None:
         low, high, step, draws = 0.0, float(total), float(kernel.info["response"] != "simplex"), draws[1]
     else:
         total, (low, high, step) = None, map(float, kernel.module.support_grid(**kernel.constants))
-    y = _responses(draws.reshape(count, _DRAWS), low, high, step)
+    y, logarithmic = _responses(draws.reshape(count, _DRAWS), low, high, step)
     whole = y if total is None else np.stack([total - y, y])
     possible = kernel.module.in_support(whole, **kernel.constants)
     y, whole, tops = y[possible], whole[..., possible], []
@@ -67,26 +67,32 @@ def _densities(axes: Axes, chart: Chart, z: Array) -> None:
         else:
             axes.plot(y, density, color=f"C{member}", marker="." if step else "", linewidth=0.5 if step else 1.5)
         # A pole at an end of the support would flatten the other curves.
-        has_pole = not step and density.argmax() in (0, len(y) - 1)
+        has_pole = not step and (density[[0, -1]] > 1.1 * density[[1, -2]]).any()
         tops.append(min(density.max(), 1.5 * np.quantile(density, 0.88)) if has_pole else density.max())
-    axes.set_ylim(0, 1.08 * max(tops))
+    if logarithmic:
+        axes.set(xscale="log", yscale="log")
+        axes.set_ylim(bottom=1e-4 * min(tops))
+    else:
+        axes.set_ylim(0, 1.08 * max(tops))
     titled(axes, "y" if total is None else "y[2]", "probability" if step else "density")
     if step and len(y) <= 21:
         axes.set_xticks(y)
 
 
-def _responses(draws: Array, low: float, high: float, step: float) -> Array:
-    """Values of y that cover the bulk of every member, and reach an end of the support that is near."""
+def _responses(draws: Array, low: float, high: float, step: float) -> tuple[Array, bool]:
+    """Values of y that cover the bulk of every member, and whether only a log scale can show them all."""
     least, lower, upper, most = np.quantile(draws, [0.002, 0.25, 0.75, 0.998], axis=1, method="nearest")
     reach = 3 * (upper - lower + 2 * step)
     first, last = np.maximum(least, lower - reach).min(), np.minimum(most, upper + reach).max()
     span = last - first + 4 * step
+    if not step and low >= 0 and high == np.inf and last > 50 * first > 0 and span > 100 * (upper - lower).min():
+        return np.geomspace(least.min(), last, 2 * _GRID), True
     first, last = low if first - low <= span / 2 else first, high if high - last <= span / 2 else last
     if not step:
         # Closer together towards the ends, where a density changes fastest.
-        return first + (last - first) * np.sin(np.linspace(0, np.pi / 2, 2 * _GRID)[1:-1]) ** 2
+        return first + (last - first) * np.sin(np.linspace(0, np.pi / 2, 2 * _GRID)[1:-1]) ** 2, False
     origin = draws[0, 0]
-    return origin + step * np.unique(np.round((np.linspace(first, last, _GRID) - origin) / step))
+    return origin + step * np.unique(np.round((np.linspace(first, last, _GRID) - origin) / step)), False
 
 
 def _sweep(panels: list[Axes], chart: Chart, members: Array, index: int) -> None:

@@ -36,21 +36,29 @@ def coefficients(
         raise SymglmError(
             f"The plot holds at most {MOST_COEFFICIENTS} coefficients, not {len(chosen):,}. Choose some with names=."
         )
-    columns = {
-        name: values[chosen] for name, values in summary.coefficient_columns(estimate, level, cov, groups).items()
-    }
-    figure = new_figure(7.5, 1.9 + 0.28 * len(chosen), heading(model))
-    axes, rows, every = figure.subplots(), np.arange(len(chosen)), model.names
-    axes.axvline(0, **GUIDE)
-    axes.plot(columns["coef"], rows, "o", color="C0", markersize=5)
-    aliased = estimate.solution.aliased
-    axes.set_yticks(rows, [label(every[position]) + " (aliased)" * bool(aliased[position]) for position in chosen])
-    axes.set_ylim(len(chosen) - 0.4, -0.6)
+    columns = summary.coefficient_columns(estimate, level, cov, groups)
+    labels = [
+        label(name) + " (aliased)" * bool(out) for name, out in zip(model.names, estimate.solution.aliased, strict=True)
+    ]
+    # Each parameter has a scale of its own, but the classes of a vector response share one.
+    ends = np.cumsum(estimate.layout.widths) if estimate.kernel.info["predictors"] else []
+    owners = np.searchsorted(ends, chosen, side="right")
+    parts = [chosen[owners == owner] for owner in np.unique(owners)]
+    figure = new_figure(7.5, 1.4 + 0.5 * len(parts) + 0.28 * len(chosen), heading(model))
+    for axes, part in zip(
+        figure.subplots(len(parts), squeeze=False, height_ratios=[*map(len, parts)]).flat, parts, strict=True
+    ):
+        rows = np.arange(len(part))
+        titled(axes, "", "").axvline(0, **GUIDE)
+        axes.plot(columns["coef"][part], rows, "o", color="C0", markersize=5)
+        if "low" in columns:
+            axes.hlines(rows, columns["low"][part], columns["high"][part], color="C0")
+        axes.set_yticks(rows, [labels[position] for position in part])
+        axes.set_ylim(len(part) - 0.4, -0.6)
     if "low" in columns:
-        axes.hlines(rows, columns["low"], columns["high"], color="C0")
-        titled(axes, f"coefficient, with its {100 * level:.4g}% interval" + f" ({cov})" * (cov != "model"), "")
+        axes.set_xlabel(f"coefficient, with its {100 * level:.4g}% interval" + f" ({cov})" * (cov != "model"))
     else:
-        titled(axes, "penalised coefficient (no valid interval)" if estimate.penalised else "coefficient", "")
+        axes.set_xlabel("penalised coefficient (no valid interval)" if estimate.penalised else "coefficient")
     note(figure, f"Each is per unit of its own column, on the scale of z in {estimate.kernel.info['link']}.")
     return figure
 
@@ -71,6 +79,7 @@ def path(fitted: PenaltyPath) -> Figure:
         panels[0].set_xscale("log")
     else:
         panels[0].set_xscale("symlog", linthresh=alphas[alphas > 0].min(initial=1.0))
+        panels[0].set_xlim(left=0)
     panels[0].invert_xaxis()
     if isinstance(fitted, CrossValidation):
         below = titled(panels[1], penalty, "held-out deviance ± 1 se")

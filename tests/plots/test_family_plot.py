@@ -48,6 +48,19 @@ def test_a_derived_family_with_another_statistic():
     assert figure.axes[2].lines[1].get_ydata() == pytest.approx(18)
 
 
+def test_only_a_pole_is_cut_off():
+    assert plots.family("exponential", at={"mu": [0.5, 3]}).axes[0].get_ylim()[1] > 2
+    axes = plots.family("gamma", at={"mu": 1}, fixed={"shape": 0.5}).axes[0]
+    assert axes.get_ylim()[1] < 3 < axes.lines[0].get_ydata().max()
+
+
+def test_far_apart_scales_get_log_axes():
+    axes = plots.family("exponential", at={"mu": [0.01, 100]}).axes[0]
+    y, density = axes.lines[0].get_data()
+    assert (axes.get_xscale(), y[0] < 1e-3, y[-1] > 300) == ("log", True, True)
+    np.testing.assert_allclose(density, stats.expon.pdf(y, scale=0.01), atol=1e-300)
+
+
 def test_what_a_family_lacks_is_left_out():
     assert labels(plots.family("tweedie")) == ["a(η)", "∂a = E[y]", "∂²a = Var[y]"]
     cauchy = plots.family("student_t", at={"nu": 0.2})

@@ -46,6 +46,13 @@ def test_coefficients(model):
     assert ticks(plots.coefficients(model, names="area").axes[0]) == ["area[T.rural]", "area[T.town]"]
 
 
+def test_each_parameter_has_a_panel(table):
+    model = symglm.glm("years ~ age", table, "gaussian_location_scale", formulas={"sigma": "~ area"})
+    first, second = plots.coefficients(model).axes
+    assert (ticks(first), ticks(second)) == (["mu/age"], ["sigma/area[T.rural]", "sigma/area[T.town]"])
+    np.testing.assert_allclose(segments(second), model.conf_int()[3:])
+
+
 def test_the_effect_of_a_number(model, table):
     figure = plots.effect(model, "age", at={"area": "town"})
     age, mean = figure.axes[0].lines[0].get_data()
@@ -78,7 +85,7 @@ def test_residuals(model):
     np.testing.assert_allclose(trend.lines[1].get_data(), [model.predict(), quantile])
     np.testing.assert_allclose(normal.lines[1].get_ydata(), np.sort(quantile))
     assert np.mean(spread.lines[2].get_ydata()) == pytest.approx(1, abs=0.15)
-    assert influence.texts[-1].get_text() == str(model.cooks_distance().argmax())
+    assert influence.texts[0].get_text() == str(model.cooks_distance().argmax())
 
 
 def test_an_outlier_among_many_rows_is_drawn_and_named():
@@ -88,7 +95,7 @@ def test_an_outlier_among_many_rows_is_drawn_and_named():
     trend, _, influence = plots.residuals(symglm.fit(x, y, weights=weights), "pearson").axes
     assert len(trend.lines[1].get_ydata()) < 6000
     assert trend.lines[1].get_ydata().max() > 40
-    assert influence.texts[-1].get_text() == "12345"
+    assert influence.texts[0].get_text() == "12345"
 
 
 def test_what_a_fit_lacks_is_left_out(table):
