@@ -145,7 +145,8 @@ def path(
     require_formula_last(data, formula)
 
     def draw(plots: Any) -> Any:
-        keywords = dict(flags.keywords(typed), l1_ratio=l1_ratio, alphas=alphas, read_options=given(reading))
+        keywords = flags.keywords(typed)
+        keywords.update(l1_ratio=l1_ratio, alphas=alphas, read_options=given(reading))
         if folds is None:
             return plots.path(symglm.penalty_path(formula, data, **keywords))
         return plots.path(symglm.cross_validate(formula, data, folds=folds, **keywords))

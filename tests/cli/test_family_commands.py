@@ -45,10 +45,10 @@ def test_a_failed_verification_exits_with_1(cli):
     assert cli("verify wrong.toml --json", 1).json["ok"] is False
 
 
-def test_generate_writes_what_the_library_does(cli):
-    expected = symglm.generate("bernoulli", "expected.py", "probit").read_text(encoding="utf-8")
-    cli("generate bernoulli --link probit --out module.py")
-    assert Path("module.py").read_text(encoding="utf-8") == expected == cli("generate bernoulli --link probit").out
+def test_generate_writes_what_the_library_does(cli, family_file):
+    expected = symglm.generate("mine.toml", "expected.py", "sqrt").read_text(encoding="utf-8")
+    cli("generate mine.toml --link sqrt --out module.py")
+    assert Path("module.py").read_text(encoding="utf-8") == expected == cli("generate mine.toml --link sqrt").out
 
 
 def test_check_tells_right_derivatives_from_wrong(cli):
