@@ -14,7 +14,7 @@ def spelling_of(link: Any) -> Spelling:
     if link is None:
         return None
     if isinstance(link, Mapping):
-        return {_text(name): _text(value) for name, value in link.items() if value is not None}
+        return {_text(name): _text(value) for name, value in link.items() if value is not None} or None
     return _text(link)
 
 

@@ -50,5 +50,9 @@ HEADERS = {
     "_terms_in_eta": ("(y: Any, z: Array) -> tuple[Any, ...]", "log(b) + eta*T at eta = z, then T."),
     "_terms_in_z": ("(y: Any, z: Array) -> tuple[Any, ...]", "log(b) + eta*T, then its derivatives in z."),
     "_joint_terms": ("(y: Any, z: Array) -> tuple[Any, ...]", "As `_terms_in_z`, for the joint predictors."),
+    "_terms_of_b": (
+        "(y: Any, z: Array) -> tuple[Any, ...]",
+        "The log of term y of the total in b, for the response z[0].",
+    ),
     "_terms_of_y": ("(y: Any, z: Array) -> tuple[Any, ...]", "The log density, up to terms that are free of y, and y."),
 }

@@ -12,6 +12,10 @@ from symglm.codegen.compose import Composition
 from symglm.codegen.headers import FIXED
 from symglm.codegen.loss import derivatives, split
 from symglm.codegen.rows import Sheet
+from symglm.codegen.writer import Writer
+from symglm.symbolic import points
+from symglm.symbolic.form import ValueSet
+from symglm.symbolic.logs import split_log
 
 
 def _moments(terms: str, grid: str, z: str = "z") -> str:
@@ -23,7 +27,7 @@ def support_grid(model: Composition, sheet: Sheet) -> str:
     support = model.family.support
     step = support.step or (sp.gcd_list([m - support.low for m in support.members]) if support.members else sp.S.Zero)
     low, high, stride = (sheet.writer.text(part) for part in (support.low, support.high, step))
-    return f"({low}, {high}, {f'{stride}.0' if step.is_Integer else f'float({stride})'})"
+    return f"({low}, {high}, {float(step) if step.is_number else f'float({stride})'})"
 
 
 class Terms:
@@ -77,6 +81,27 @@ class Orders:
             f"own = np.array(np.broadcast_arrays(total, *{self.terms.name}(y, z, {FIXED}))[1:])",
             "excess = means - own[1:]",
         ]
+
+
+def total_in_b(model: Composition, writer: Writer, loss: sp.Expr) -> dict[sp.Expr, tuple[sp.Symbol, str]]:
+    """For a loss with the log of one sum or integral that no predictor enters: how a sheet is to hold that."""
+    logs = [call for call in loss.atoms(sp.log) if isinstance(call.args[0], sp.Sum | sp.Integral)]
+    if len(logs) != 1 or logs[0].has(*model.z) or len((total := logs[0].args[0]).limits) != 1:
+        return {}
+    ((variable, low, high),), y, discrete = total.limits, model.family.y, isinstance(total, sp.Sum)
+    # Whole numbers would have SymPy write log-gamma as the log of gamma, which overflows.
+    real = {variable: sp.Symbol("(j)", real=True), y: sp.Symbol("(y)", real=True)}
+    values = ValueSet(low, high, discrete, discrete, sp.S.One if discrete else None)
+    at = points.sample({**model.family.fixed, y: model.family.support, variable: values})
+    if points.sign(total.function, at) != 1:
+        return {}
+    term = split_log(total.function.xreplace(real), [{real.get(s, s): v for s, v in point.items()} for point in at])
+    lines = writer.assign({"term": term}, {real[variable]: "y", real[y]: "z[0]"})
+    writer.define("_terms_of_b", [*lines, "return (term,)"])
+    grid = f"({writer.text(low)}, {writer.text(high)}, {float(discrete)})"
+    return {
+        logs[0]: (sp.Symbol("(log_total)", real=True), f"log_total = {_moments('_terms_of_b', grid, 'y[None]')}[0]")
+    }
 
 
 def response_moments(model: Composition, sheet: Sheet, loss: sp.Expr) -> tuple[Terms, list[str], list[str]]:

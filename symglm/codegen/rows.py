@@ -29,6 +29,8 @@ class Sheet:
     quantities: dict[str, Quantity] = field(default_factory=dict)
     measured: Stabilized | None = None
     host: "Sheet | None" = None
+    # Parts that the stabiliser cannot print: the symbol that stands for each, and the statement that gives it.
+    held: Mapping[sp.Expr, tuple[sp.Symbol, str]] = field(default_factory=dict)
 
     def share(self, host: "Sheet") -> None:
         """Have the quantities stabilised with those of another sheet of the same space."""
@@ -36,7 +38,8 @@ class Sheet:
 
     def scalar(self, name: str, expression: sp.Expr, relative: bool = False, variable: str | None = None) -> Output:
         """Ask for one value for each row."""
-        self.quantities[name] = Quantity(expression, relative)
+        symbols = {part: symbol for part, (symbol, _) in self.held.items()}
+        self.quantities[name] = Quantity(expression.xreplace(symbols), relative)
         return Output(variable or name, {(): name})
 
     def vector(self, name: str, expressions: Sequence[sp.Expr], relative: bool = False) -> Output:
@@ -66,9 +69,11 @@ class Sheet:
 
     def compute(self, values: Mapping[str, sp.Expr]) -> list[str]:
         """Statements that assign stable forms."""
-        lines = self.writer.assign(values, self.names)
-        uses_y = any(self.names.get(symbol) == "y" for value in values.values() for symbol in value.free_symbols)
-        return [FLOAT_Y] * uses_y + lines
+        used = sp.Tuple(*values.values()).free_symbols
+        held = {symbol: line for symbol, line in self.held.values() if symbol in used}
+        lines = self.writer.assign(values, {**self.names, **{symbol: symbol.name.strip("()") for symbol in held}})
+        uses_y = bool(held) or any(self.names.get(symbol) == "y" for symbol in used)
+        return [*[FLOAT_Y] * uses_y, *held.values(), *lines]
 
     def body(self, *outputs: Output, shape: str | None = None) -> list[str]:
         """Statements that return the outputs, each in an array of its own with the full shape."""

@@ -26,6 +26,7 @@ class ScalarModule:
         self.loss = loss_of(model)
         self.roles = roles_of(model, self.loss)
         self.writer = Writer(self.family.fixed, {self.family.y: "y"})
+        self.held = numeric.total_in_b(model, self.writer, self.loss.free)
         self.sheets: list[Sheet] = []
         self.rows = self._sheet(model.predictors, self.family.fixed, model.condition)
         self.later: list[Callable[[], None]] = []
@@ -70,7 +71,9 @@ class ScalarModule:
             for point in self.model.points
             if all(low < point.get(symbol, low) < high for symbol, (low, high) in box.items())
         }
-        wanted = set()
+        wanted: set[str] = set()
+        if family.support.step is None and family.support.discrete:
+            return wanted
         if family.closed and family.closed.log_b is not None and failing & {"loss", "gradient", "hessian"}:
             wanted.add("a")
         if family.density.expression is not None and not family.y_is_statistic:
@@ -81,9 +84,8 @@ class ScalarModule:
         whole = array == "eta" and len(predictors) == 1
         names = {symbol: array if whole else f"{array}[{place}]" for place, symbol in enumerate(predictors)}
         space = Space(predictors, {self.family.y: self.family.support, **fixed}, condition)
-        self.sheets.append(
-            Sheet(self.writer, space, {**names, self.family.y: "y"}, f"{array}.shape" + "[1:]" * (not whole))
-        )
+        rows = f"{array}.shape" if whole else f"{array}.shape[1:]"
+        self.sheets.append(Sheet(self.writer, space, {**names, self.family.y: "y"}, rows, held=self.held))
         return self.sheets[-1]
 
     def _returns(self, name: str, *outputs: Output) -> None:

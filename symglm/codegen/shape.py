@@ -62,8 +62,12 @@ def _at_extreme(model: Composition, place: int, direction: int) -> sp.Basic:
     if slope:
         end, closed = (support.high, support.high_closed) if slope == direction else (support.low, support.low_closed)
         return (y >= end if slope == direction else y <= end) if closed else sp.false
-    if (members := listed(support)) and all(statistic.subs(y, member).is_number for member in members):
-        return direction * statistic >= sp.Max(*(direction * statistic.subs(y, member) for member in members))
+    if isinstance(statistic, sp.Piecewise):
+        possible = [piece for piece, _ in statistic.args]
+    else:
+        possible = [statistic.subs(y, member) for member in listed(support) or ()]
+    if possible and all(value.is_number for value in possible):
+        return direction * statistic >= sp.Max(*(direction * value for value in possible))
     if support.discrete and family.closed and len(natural.T) == 1:
         (eta,) = natural.eta_symbols
         return _past(model, limit(natural.a.diff(eta), eta, direction * sp.oo, "+"), direction)

@@ -70,11 +70,13 @@ class Writer:
             if function.constants
         ]
         taken = source.names_in("\n".join(drafts)) | {"fixed", "weights", "l", "I", "O"}
-        # A constant that cannot be a parameter of its own name arrives in **fixed.
-        variables = {
-            symbol: word if re.fullmatch(r"[A-Za-z]\w{0,30}", word, re.ASCII) and word not in taken else f"_c{place}"
-            for place, (symbol, word) in enumerate(self.keywords.items())
-        }
+        variables: dict[sp.Symbol, str] = {}
+        for symbol, word in self.keywords.items():
+            # One that cannot be a parameter of its own name arrives in **fixed.
+            is_plain = re.fullmatch(r"[A-Za-z]\w{0,30}", word, re.ASCII) is not None
+            others = [*taken, *self.keywords.values(), *variables.values()]
+            usable = is_plain and word not in taken
+            variables[symbol] = word if usable else _unused(word if is_plain else "constant", others)
         ordered = sorted(self._functions, key=lambda function: list(HEADERS).index(function.name))
         functions = [self._render(function, variables) for function in ordered]
         return source.assemble(head, constants, functions, *stable.preamble(self._needs))
@@ -110,7 +112,7 @@ class Writer:
 
         def filled(text: str) -> str:
             text = text if passed else text.replace(f", {FIXED}", "")
-            return re.sub(r"\b_\w+_\b", lambda mark: marks.get(mark[0], mark[0]), text)
+            return re.sub(r'"[^"]*"|\b_\w+_\b', lambda mark: marks.get(mark[0], mark[0]), text)
 
         lines = [source.folded(source.INDENT + line) for line in (*opening, *map(filled, function.body))]
         header = source.signature(function.name, [filled(parameter) for parameter in parameters], function.returns)

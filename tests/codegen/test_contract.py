@@ -7,12 +7,13 @@ from importlib import import_module
 import numpy as np
 import pytest
 from scipy import integrate
+from symglm.generated import INDEX
 
 import symglm
-from symglm.generated import INDEX
 from symglm.kernels.loading import kernel_for
 
 POSITIVE, REALS, COUNTS = "(0, oo)", "(-oo, oo)", "{0, 1, ...}"
+HERMITE = "exp(-t - c*t^2) * t^y * Sum(c^j / (factorial(y - 2*j) * factorial(j)), (j, 0, floor(y/2)))"
 DERIVED = {
     "numeric normaliser": lambda: (
         symglm.derive("lam^y / factorial(y)^nu", COUNTS, {"lam": POSITIVE}, {"nu": POSITIVE}, normalize=True),
@@ -23,6 +24,7 @@ DERIVED = {
         None,
     ),
     "moving bound": lambda: (symglm.derive("a * m^a / y^(a + 1)", "[m, oo)", {"a": POSITIVE}, {"m": POSITIVE}), "log"),
+    "a sum in b": lambda: (symglm.derive(HERMITE, COUNTS, {"t": POSITIVE}, {"c": POSITIVE}), None),
     "own link": lambda: ("poisson", "log(exp(mu) - 1)"),
     "quasi": lambda: (symglm.from_variance("mu * (1 - mu)", "[0, 1]"), "probit"),
 }

@@ -26,7 +26,7 @@ def run(code, **environment):
 
 
 def test_no_name_or_description_becomes_code_or_clashes():
-    names = ["theta", "X", "np", "z", "weights", "lambda", "lambda_", "t0", "loss", "float"]
+    names = ["theta", "X", "np", "z", "weights", "lambda", "lambda_", "t0", "loss", "float", "μ", "theta_"]
     rate = "*".join(names) + "*eta"
     hostile = '"""\nraise SystemExit\n"""\\N{x}\\" \x00 \u2028 é ' * 8 + "\\"
     fixed = dict.fromkeys(names, WHOLE)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy import special, stats
-
 from symglm.generated import (
     bernoulli_logit,
     binomial_logit,
