@@ -79,6 +79,13 @@ def test_differences_of_digamma_keep_their_digits():
     assert values(result, z=np.log(x), y=2) == pytest.approx(1 / x + 1 / (x + 1), rel=1e-12, abs=0)
 
 
+def test_the_pole_of_zeta_is_taken_out():
+    result = stable(sp.log(sp.zeta(1 + sp.exp(z))).diff(z), relative=False)
+    truth = np.exp(2) * float(mpmath.zeta(1 + mpmath.e**2, 1, 1) / mpmath.zeta(1 + mpmath.e**2))
+    assert not result.failures
+    assert values(result, z=[-700, -36.5, 2, 800]) == pytest.approx([-1, -1, truth, 0], rel=1e-12)
+
+
 def test_where_no_form_is_accurate_it_says_so():
     # No identity is known to it for the tail of the exponential integral.
     result = stable(sp.Ei(z) * sp.exp(-z), Space({z: POSITIVE}))

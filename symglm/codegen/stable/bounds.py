@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from symglm.codegen.stable.exact import literal
 from symglm.codegen.stable.graph import Level, Node, walk
-from symglm.codegen.stable.operations import CHOICES, CONDITIONS, FUNCTIONS, OPERATORS, SERIES
+from symglm.codegen.stable.operations import CHOICES, CONDITIONS, FUNCTIONS, OPERATORS, SERIES, cost
 from symglm.codegen.stable.routines import _series
 
 Array = NDArray[np.float64]
@@ -50,14 +50,14 @@ class Bounds:
     def __init__(self, values: Mapping[sp.Symbol, Array]) -> None:
         self.values = values
         self.done: dict[Node, Bounded] = {}
-        self.count = 0  # of the nodes evaluated
+        self.count = 0  # of the nodes evaluated, with dear ones counted several times
 
     def __call__(self, root: Node) -> Bounded:
         if root not in self.done and len(self.done) > _CACHE_SIZE:
             self.done.clear()
         for node in walk([root], self.done.__contains__):
             self.done[node] = self._compute(node, [self.done[arg] for arg in node.args])
-            self.count += 1
+            self.count += 1 + int(cost(node.op)) // 25
         return self.done[root]
 
     def sign(self, node: Node) -> int:
@@ -169,23 +169,31 @@ def _truncated_series(node: Node, x: Bounded) -> Bounded:
     return Bounded(np.where(holds, value, np.nan), error)
 
 
+def _change(function: Callable[..., Any], inputs: list[Any], position: int, step: Any, value: Any) -> Any:
+    """How far a function moves if one input does. An infinite input moves to the largest double."""
+    x, before, after = inputs[position], inputs[:position], inputs[position + 1 :]
+    change = np.abs(function(*before, np.where(np.isinf(x), np.sign(x) * _LARGEST, x + step), *after) - value)
+    if np.isnan(change).any():  # the step may have left the function's domain
+        change = np.fmin(change, np.abs(function(*before, x - step, *after) - value))
+    return change
+
+
 def _function(op: str, args: list[Bounded]) -> Bounded:
     """Any other function, whose response to the errors of its arguments is found by trying them."""
     known = FUNCTIONS.get(op)
     function = (known or OPERATORS[op]).function
-    inputs = [int(arg.value) if known and at in known.whole else arg.value for at, arg in enumerate(args)]
+    inputs = known.inputs(arg.value for arg in args) if known else [arg.value for arg in args]
     value = function(*inputs)
     error = (known.roundings if known else 2) * ROUNDING * (np.abs(value) + bool(known and known.crosses_zero))
     for position, arg in enumerate(args):
         if not np.any(arg.error):
             continue
-        before, after = inputs[:position], inputs[position + 1 :]
-        plain = np.isinf(arg.value) | (arg.error * _MAGNIFICATION > np.abs(arg.value) / 16)
-        factor = np.where(plain, 1, _MAGNIFICATION)
-        moved = np.where(np.isinf(arg.value), np.sign(arg.value) * _LARGEST, arg.value + factor * arg.error)
-        change = np.abs(function(*before, moved, *after) - value) / factor
-        if np.isnan(change).any():  # the step may have left the function's domain
-            change = np.fmin(change, np.abs(function(*before, arg.value - factor * arg.error, *after) - value) / factor)
+        change = _change(function, inputs, position, _MAGNIFICATION * arg.error, value) / _MAGNIFICATION
+        # Near a pole or a branch point, a long step understates the slope.
+        if (curved := ~(change * _MAGNIFICATION < 1e-3 * np.abs(value)) | np.isinf(arg.value)).any():
+            change = np.where(curved, _change(function, inputs, position, arg.error, value), change)
+            # A large value that is this uncertain may have the pole itself within its argument's error.
+            change = np.where((np.abs(value) > 1e3) & (change > np.abs(value) / 16), np.inf, change)
         error = error + change
     if op == "power":
         base, exponent = args

@@ -7,13 +7,12 @@ import sympy as sp
 
 from symglm.codegen.stable.algebra import Algebra, Mode
 from symglm.codegen.stable.bounds import Bounds
-from symglm.codegen.stable.exact import Point
+from symglm.codegen.stable.exact import Witness
 from symglm.codegen.stable.graph import Level, Node, walk
 from symglm.codegen.stable.grouping import Response, groupings, written
 from symglm.codegen.stable.layout import Layout
 from symglm.codegen.stable.special import Converter
 
-_WITNESS_BITS = 80
 _GROWTH = 360  # operations; a form that is longer than the original by more is not worth reading
 _WORK = 100_000  # operations on terms, for the forms of one quantity at one witness
 
@@ -31,7 +30,7 @@ class Candidates:
         """Graphs that equal `quantity`; none if the algebra outgrows its limits or the witness is singular."""
         key = (tuple(witness.values()), mode, lowest)
         if key not in self.converters:
-            self.converters[key] = Converter(Algebra(Point(witness, _WITNESS_BITS), mode, self.bounds, lowest))
+            self.converters[key] = Converter(Algebra(Witness(witness), mode, self.bounds, lowest))
         convert = self.converters[key]
         convert.algebra.work_left = _WORK
         found: list[Node] = []

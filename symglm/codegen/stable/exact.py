@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 import mpmath
+import numpy as np
 import sympy as sp
 from mpmath.libmp import NoConvergence
 
 from symglm.codegen.stable.graph import Node
-from symglm.codegen.stable.operations import CHOICES, FUNCTIONS, OPERATORS, SERIES
+from symglm.codegen.stable.operations import CHOICES, DEAR, FUNCTIONS, OPERATORS, SERIES, Function
 
 _LARGEST_EXPONENT = 4096  # in bits: mpmath would need as many bits of log 2 to take the exponential
 _private = threading.local()
@@ -69,7 +70,25 @@ class Point:
         if op in SERIES:
             step, coefficients = node.data
             return mp.polyval([mp.mpf(c.numerator) / c.denominator for c in reversed(coefficients)], args[0] ** step)
-        return FUNCTIONS[op].exact(mp, *args)
+        return self._call(FUNCTIONS[op], args)
+
+    def _call(self, function: Function, args: list[Any]) -> Any:
+        return function.exact(self.mp, *args)
+
+
+class Witness(Point):
+    """A point at which only sizes matter, so dear functions are left to SciPy, whose time is bounded."""
+
+    def __init__(self, at: Mapping[sp.Symbol, float]) -> None:
+        super().__init__(at, 80)
+
+    def _call(self, function: Function, args: list[Any]) -> Any:
+        if function.cost < DEAR:
+            return super()._call(function, args)
+        value = float(function.function(*function.inputs(np.clip(np.array(args, dtype=float), -1e300, 1e300))))
+        if not np.isfinite(value):
+            raise Undefined
+        return self.mp.mpf(value)
 
 
 @lru_cache(maxsize=1024)

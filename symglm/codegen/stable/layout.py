@@ -37,6 +37,13 @@ def _plus(first: Exponent, second: Exponent, times: int) -> Exponent:
     return {part: multiple for part, multiple in both.items() if multiple}
 
 
+def _with(factors: dict[Node, int], function: Node) -> dict[Node, int]:
+    """The factors and one more, which comes last."""
+    return {node: power for node, power in factors.items() if node is not function} | {
+        function: factors.get(function, 0) + 1
+    }
+
+
 class Layout:
     """Writes the products of one algebra as graphs."""
 
@@ -103,30 +110,33 @@ class Layout:
         by_size: dict[int, list[_Term]] = {}
         for term in terms:
             by_size.setdefault(term.coefficient, []).append(term)
+        options = []
         for first in terms:
             partners = [*by_size.get(-first.coefficient, ()), *by_size.get(-2 * first.coefficient, ())]
             self.algebra.spend(len(partners))
-            for second in partners:
-                if pair := self._pair(first, second):
-                    return self._paired([pair, *(term for term in terms if term is not first and term is not second)])
-        return terms
+            options += [(pair, first, second) for second in partners if (pair := self._pair(first, second))]
+        if not options:
+            return terms
+        # The simplest pair first: of f(x + 1), f(x + z) and f(x), those that differ by 1.
+        pair, first, second = min(options, key=lambda option: [*option[0].factors][-1].args[-1].depth)
+        return self._paired([pair, *(term for term in terms if term is not first and term is not second)])
 
     def _pair(self, first: _Term, second: _Term) -> _Term | None:
         if second.coefficient == -first.coefficient and first.factors == second.factors:
             if first.exponent and not second.exponent:
-                return _Term(first.coefficient, {**first.factors, make("expm1", self._argument(first.exponent)): 1}, {})
+                return _Term(first.coefficient, _with(first.factors, make("expm1", self._argument(first.exponent))), {})
         elif second.coefficient == -first.coefficient and first.exponent == second.exponent and self.steps:
             if sum(first.factors.values()) != sum(second.factors.values()):
                 return None
             one, other = Counter(first.factors), Counter(second.factors)
             differing = [*(one - other).elements(), *(other - one).elements()]
             if (one - other).total() == 1 and len(differing) == 2 and (step := self._step(*differing)):
-                return _Term(first.coefficient, dict((one & other) + Counter([step])), first.exponent)
+                return _Term(first.coefficient, _with(one & other, step), first.exponent)
         elif second.coefficient == -2 * first.coefficient and first.exponent == second.exponent:
             for node in first.factors:
                 if node.op == "erfc" and Counter(first.factors) == Counter(second.factors) + Counter([node]):
-                    complement = Counter([make("erfc", graph.negate(node.args[0]))])
-                    return _Term(-first.coefficient, dict(Counter(second.factors) + complement), first.exponent)
+                    complement = make("erfc", graph.negate(node.args[0]))
+                    return _Term(-first.coefficient, _with(second.factors, complement), first.exponent)
         return None
 
     def _step(self, end: Node, start: Node) -> Node | None:

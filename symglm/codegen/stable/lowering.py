@@ -93,6 +93,11 @@ def _besseli(order: Node, x: Node) -> Node:
     return _times(scaled, make("exp", make("abs", x)))
 
 
+def _zeta(order: Node, s: Node, a: Node = ONE) -> Node:
+    scaled = make("zeta", s, a, order)
+    return scaled if a is ONE else _times(scaled, make("power", a, negate(s)))
+
+
 _BUILDERS: dict[str, Callable[..., Node]] = {
     "besseli": _besseli,
     "besselk": lambda order, x: _times(make("kve", order, x), make("exp", negate(x))),
@@ -108,7 +113,7 @@ _BUILDERS: dict[str, Callable[..., Node]] = {
 }
 # Sums of powers, with the position of the exponent s, and a builder that takes the order of the derivative in s.
 _POWER_SUMS: dict[str, tuple[int, Callable[..., Node]]] = {
-    "zeta": (0, lambda order, s, a=ONE: make("zeta", s, a, order)),
+    "zeta": (0, _zeta),
     "polylog": (0, lambda order, s, x: _times(x, make("lerch", x, s, ONE, order))),
     "lerchphi": (1, lambda order, x, s, a: make("lerch", x, s, a, order)),
 }

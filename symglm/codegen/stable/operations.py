@@ -1,7 +1,7 @@
 """The operations that a graph may hold: how each is written, what it costs, and its exact value."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,10 @@ class Function:
         module, _, name = self.name.rpartition(".")
         return getattr({"np": np, "special": special, "": routines}[module], name)
 
+    def inputs(self, values: Iterable[Any]) -> list[Any]:
+        """The arguments as generated code passes them."""
+        return [int(value) if position in self.whole else value for position, value in enumerate(values)]
+
 
 OPERATORS = {
     "or": Operator("{} | {}", 2, operator.or_),
@@ -55,6 +59,7 @@ OPERATORS = {
     "square": Operator("{}**2", 7, lambda x: x * x),
     "power": Operator("{} ** {}", 7, operator.pow, 6),
 }
+DEAR = 60  # from this cost on, mpmath may take very long over a function of extreme arguments
 CONDITIONS = ("or", "and", "not", "lt", "le", "gt", "ge", "eq", "ne", "truth")
 CHOICES = ("where", "patch")  # (condition, value if true, value if false); a patch's condition seldom holds
 SERIES = ("series", "asymptotic")  # their data is (step, coefficients), for a polynomial in argument**step
@@ -77,8 +82,7 @@ def _log_tail(mp: Any, x: Any, order: Any) -> Any:
 
 
 def _zeta_regular(mp: Any, x: Any, a: Any, order: Any) -> Any:
-    x = x if abs(x) > 1e-9 else mp.mpf(1e-9)  # only a witness asks, and it needs few digits
-    with mp.extraprec(30 * (int(order) + 1)):
+    with mp.extraprec(max(-mp.mag(x), 0) * (int(order) + 2)):
         return mp.zeta(1 + x, a, int(order)) - (-1) ** order * mp.factorial(order) / x ** (order + 1)
 
 
@@ -146,7 +150,7 @@ FUNCTIONS = {
         "_hypergeometric", lambda mp, x, p, *b: mp.hyper(b[: int(p)], b[int(p) :], x), 300, 256, whole=(1,)
     ),
     "lambertw": Function("_lambertw", lambda mp, x, k: mp.lambertw(x, int(k)), 300, 16, whole=(1,)),
-    "zeta": Function("_zeta", lambda mp, s, a, order: mp.zeta(s, a, int(order)), 400, 16, whole=(2,)),
+    "zeta": Function("_zeta", lambda mp, s, a, order: mp.zeta(s, a, int(order)) * a**s, 400, 16, whole=(2,)),
     "zeta_regular": Function("_zeta_regular", _zeta_regular, 600, 64, True, whole=(2,)),
     "lerch": Function("_lerch", _lerch, 5000, 128, whole=(3,)),
     "exp_tail": Function("_exp_tail", _exp_tail, 45, 32, whole=(1,)),

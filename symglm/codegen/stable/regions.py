@@ -9,7 +9,7 @@ import numpy as np
 
 from symglm.codegen.stable.bounds import Array, Bounds, Mask
 from symglm.codegen.stable.graph import Level, Node, is_negated, make, negate, number, walk
-from symglm.codegen.stable.operations import FUNCTIONS, SERIES
+from symglm.codegen.stable.operations import FUNCTIONS, SERIES, cost
 
 _SIZES = [
     *(Fraction(1, 10**k) for k in (200, 100, 50, 20, 12, 9, 7, 6, 5, 4, 3, 2)),
@@ -21,6 +21,7 @@ _BREAKS = [*(-size for size in reversed(_SIZES)), Fraction(0), *_SIZES]
 _LADDER = np.array(_BREAKS, dtype=float)
 _RARE = _BREAKS.index(Fraction(32))  # few real rows lie beyond this, so there is no need for a later break
 _MAX_FEATURES = 12
+_CHEAP = 10  # a condition is computed for every row, so it may hold no dearer operation
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class _Side:
 
     node: Node
     sign: int
-    values: Array  # sign × node; −inf where it is NaN, which passes no comparison
+    values: Array  # the least that sign × node can be; −inf where it is NaN, which passes no comparison
+    reach: Array  # the most, so that no break depends on how it was rounded
 
     def condition(self, rung: int) -> Node:
         return make("gt" if self.sign > 0 else "lt", self.node, number(self.sign * _BREAKS[rung]))
@@ -40,7 +42,7 @@ class _Side:
 
     def excluding(self, points: Mask) -> int:
         """The lowest rung that none of these points passes."""
-        return int(np.searchsorted(_LADDER, self.values[points].max(initial=-np.inf)))
+        return int(np.searchsorted(_LADDER, self.reach[points].max(initial=-np.inf)))
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ class Regions:
         if best and best.gain == mended.sum():
             return best
         covers = [(side, rung) for side in sides if (rung := side.covering(mended)) >= 0]
-        covers.sort(key=lambda cover: int((harmed & (cover[0].values > _LADDER[cover[1]])).sum()))
+        covers.sort(key=lambda cover: int((harmed & (cover[0].reach > _LADDER[cover[1]])).sum()))
         for count in (1, 2):
-            inside = reduce(np.logical_and, (side.values > _LADDER[rung] for side, rung in covers[:count]), harmed)
+            inside = reduce(np.logical_and, (side.reach > _LADDER[rung] for side, rung in covers[:count]), harmed)
             last = self._single(sides, mended, inside, in_use)
             if last and last.gain > (best.gain if best else 0):
                 parts = dict.fromkeys([*(side.condition(rung) for side, rung in covers[:count]), last.condition])
@@ -105,16 +107,18 @@ class Regions:
         arguments = [arg for call in calls for arg in call.args if arg.level > Level.NUMBER]
         arguments.sort(key=lambda arg: -arg.level)
         unsigned = [negate(arg) if is_negated(arg) else arg for arg in arguments]
-        return list(dict.fromkeys([*self.predictors, *unsigned]))[:_MAX_FEATURES]
+        cheap = [arg for arg in unsigned if all(cost(node.op) <= _CHEAP for node in walk([arg]))]
+        return list(dict.fromkeys([*self.predictors, *cheap]))[:_MAX_FEATURES]
 
     def _sides(self, feature: Node) -> list[_Side]:
         if feature not in self.known:
             options = [(feature, 1), (feature, -1)]
             if not self.bounds.sign(feature):
                 options += [(make("abs", feature), -1), (make("abs", feature), 1)]
-            self.known[feature] = [_Side(node, sign, self._values(node, sign)) for node, sign in options]
+            self.known[feature] = [_Side(node, sign, *self._span(node, sign)) for node, sign in options]
         return self.known[feature]
 
-    def _values(self, node: Node, sign: int) -> Array:
-        values = sign * np.broadcast_to(np.atleast_2d(self.bounds(node).value)[0], len(self.commonness))
-        return np.where(np.isnan(values), -np.inf, values)
+    def _span(self, node: Node, sign: int) -> list[Array]:
+        value, error = (np.broadcast_to(np.atleast_2d(part)[0], len(self.commonness)) for part in self.bounds(node))
+        error = np.where(np.isinf(value), 0, np.nan_to_num(error, nan=np.inf))
+        return [np.where(np.isnan(value), -np.inf, sign * value + side * error) for side in (-1, 1)]

@@ -103,49 +103,56 @@ def _scaled_expint(s: Any, x: Any) -> Any:
 
 
 def _zeta_terms(s: Any, a: Any, order: int) -> Any:
-    """A derivative in s of the sum of (k + a)**-s, less the integral from k = 12 on (Euler–Maclaurin)."""
-    total = sum((-np.log(k + a)) ** order * (k + a) ** -s for k in range(12))
+    """a**s times a derivative in s of the sum of (k + a)**-s, less the integral from k = 12 on (Euler–Maclaurin)."""
+    total = sum((-np.log(k + a)) ** order * (1 + k / a) ** -s for k in range(12))
     end = 12 + a
-    derivatives = [(-np.log(end)) ** m * end**-s for m in range(order + 1)]
+    derivatives = [(-np.log(end)) ** m * (end / a) ** -s for m in range(order + 1)]
     total = total + derivatives[order] / 2
     for k, bernoulli in enumerate(special.bernoulli(18)[2:]):
         derivatives = [((s + k) * d + m * derivatives[m - 1]) / end for m, d in enumerate(derivatives)]
         total = total + bernoulli / math.factorial(k + 2) * derivatives[order]
-    return total
+    return np.where(s == np.inf, (-np.log(a)) ** order, total)
 
 
 def _zeta(s: Any, a: Any, order: int) -> Any:
-    """A derivative in s of Hurwitz's zeta function, for s > 0."""
+    """a**s times a derivative in s of Hurwitz's zeta function, for s > 0."""
     log_end = np.log(12 + a)
     parts = sum(math.perm(order, m) * log_end ** (order - m) / (s - 1) ** (m + 1) for m in range(order + 1))
-    return _zeta_terms(s, a, order) + (-1) ** order * (12 + a) ** (1 - s) * parts
+    return _zeta_terms(s, a, order) + (-1) ** order * (12 + a) * (1 + 12 / a) ** -s * parts
 
 
 def _zeta_regular(x: Any, a: Any, order: int) -> Any:
     """A derivative of zeta(1 + x, a) - 1/x, which has no pole at x = 0."""
     log_end = np.log(12 + a)
-    integral = (-log_end) ** (order + 1) / (order + 1) * special.hyp1f1(order + 1, order + 2, -x * log_end)
-    return _zeta_terms(1 + x, a, order) + integral
+    # SciPy's 1F1 fails for the tiniest arguments.
+    decay = np.where(np.abs(x) < 1e-18, 1.0, special.hyp1f1(order + 1, order + 2, -x * log_end))
+    integral = (-log_end) ** (order + 1) / (order + 1) * decay
+    return _zeta_terms(1 + x, a, order) / a ** (1 + x) + integral
 
 
 def _lerch(x: Any, s: Any, a: Any, order: int) -> Any:
     """A derivative in s of the sum of x**k / (k + a)**s, for |x| <= 1: 64 pairs of terms, then Gregory's formula."""
 
+    decay = 2 * np.log(np.abs(x))
+
     def pair(k: float) -> Any:
-        even, odd = ((-np.log(b)) ** order * np.abs(x) ** (2 * k) * b**-s for b in (2.0 * k + a, 2.0 * k + a + 1))
+        logs = np.log(2 * k + a), np.log(2 * k + a + 1)
+        even, odd = ((-log) ** order * np.exp((k * decay if k else 0) - s * log) for log in logs)
         return even + x * odd
 
     total = sum(pair(k) for k in range(64))
     # The integral from 64 on, by the trapezoidal rule in a variable in which both ends vanish quickly.
     for t in np.arange(-3.75, 42, 0.25):
         distance = np.exp(t - np.exp(-t))
+        if np.all(distance * decay < -800):
+            break
         total = total + 0.25 * distance * (1 + np.exp(-t)) * pair(64 + distance)
     differences, gregory = np.array([pair(k) for k in range(64, 76)]), [-1.0]
     for _ in range(12):
         gregory.append(-sum(weight / (len(gregory) + 1 - k) for k, weight in enumerate(gregory)))
         total = total + gregory[-1] * differences[0]
         differences = -np.diff(differences, axis=0)
-    return np.where(x == 1, _zeta(s, a, order), np.where(np.abs(x) <= 1, total, np.nan))
+    return np.where(x == 1, _zeta(s, a, order) / a**s, np.where(np.abs(x) <= 1, total, np.nan))
 
 
 def _hypergeometric(x: Any, n_upper: int, *parameters: Any) -> Any:

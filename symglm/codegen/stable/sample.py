@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from symglm.codegen.stable.bounds import Array, Bounds
 from symglm.codegen.stable.graph import Level, Node, variables, walk
 from symglm.codegen.stable.lowering import Lowering
-from symglm.codegen.stable.operations import CONDITIONS
+from symglm.codegen.stable.operations import CONDITIONS, cost
 from symglm.codegen.stable.records import Space
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.sets import MEMBER
@@ -26,6 +26,7 @@ _REAL_SIZES = (1.7, 0.01, 0.1, 0.45, 7.3, 41, 1000)
 _RESPONSE_SIZES = (*_REAL_SIZES, 0.001)
 _COUNTS = (3, 0, 1, 2, 10, 70, 400, 1000)
 _N_POINTS = 1500  # on the ladders; as many lie between their rungs, and as many again are fresh
+_SLOW = 1000  # with a function that costs more, there are fewer points
 _AT_ORIGIN = 8
 _STEP = 2.0**-16  # for the difference quotient that gives a value's sensitivity to a predictor
 
@@ -69,8 +70,9 @@ def levels(space: Space) -> dict[sp.Symbol, Level]:
 def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
     """Points of the space, for all variables of the graphs. Each variable is drawn from its own ladder of values."""
     rng = random.Random(0)  # Python promises the same `random()` sequence in every version
-    size = 3 * _N_POINTS
-    on_ladder, fresh = np.arange(size) < _N_POINTS, np.arange(size) >= 2 * _N_POINTS
+    count = _N_POINTS // (4 if any(cost(node.op) > _SLOW for node in walk(graphs)) else 1)
+    size = 3 * count
+    on_ladder, fresh = np.arange(size) < count, np.arange(size) >= 2 * count
     asked = (allowed.condition.xreplace({MEMBER: symbol}) for symbol, allowed in space.others.items())
     condition = lower(sp.And(space.condition, *asked))
     symbols = [node.data for node in variables(*graphs, condition)]
@@ -91,7 +93,7 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
         marks = sorted({float(b.data) for a, b in comparisons if a is lower(symbol) and b.op == "number"})
         draws, column = np.array([rng.random() for _ in range(size)]), np.empty(size)
         if symbol not in space.predictors:
-            draws[:_N_POINTS:8] = 0  # so that every predictor meets the usual values
+            draws[:count:8] = 0  # so that every predictor meets the usual values
         kinds = np.isfinite(low) + 2 * np.isfinite(high) + 4 * ((low < 0) & (high > 0))
         for rows in (kinds == kind for kind in np.unique(kinds)):
             if allowed.discrete:

@@ -142,14 +142,15 @@ class Converter(Elementary):
         return self.times(x, self._series("series", x, 1, expansions.lambert()))
 
     def _of_zeta(self, s: Product, a: Product, order: Product) -> Product:
-        x, k = self.minus(s, ONE), int(order.coefficient)
-        if not abs(self.at_witness(x, Mode.MERGED)) < SMALL:
-            generator = Generator(make("zeta", *map(self.layout, (s, a, order))))
-            if not k and a == ONE and self.at_witness(x, Mode.EXPANDED) > 4:
-                generator.refine = lambda: self.algebra.add(ONE, self.opaque("zeta", s, _TWO, order))
-            return self.algebra.adopt(generator)
-        pole = self.times(constant((-1) ** k * math.factorial(k)), self.algebra.power(x, -k - 1))
-        return self.algebra.add(pole, self.opaque("zeta_regular", x, a, order))
+        algebra, x, k = self.algebra, self.minus(s, ONE), int(order.coefficient)
+        at = self.at_witness(x, Mode.MERGED)
+        if abs(at) < SMALL:
+            pole = self.times(constant((-1) ** k * math.factorial(k)), algebra.power(x, -k - 1))
+            return self.times(self._of_power(a, s), algebra.add(pole, self.opaque("zeta_regular", x, a, order)))
+        if at > 4 and a == ONE:
+            rest = algebra.divide(self.opaque("zeta", s, _TWO, order), self._of_power(_TWO, s))
+            return rest if k else algebra.add(ONE, rest)
+        return self.opaque("zeta", s, a, order)
 
     def _of_lerch(self, x: Product, s: Product, a: Product, order: Product) -> Product:
         algebra = self.algebra
