@@ -104,9 +104,7 @@ def main() -> bool:
     print(f"  {len(passes)} passes, with the client's work after each: {', '.join(f'{s:.2f}' for s in passes)} s")
     per_million = statistics.median(passes[2:]) * args.workers / args.rows * 1e6
     print(f"  a Newton pass takes {per_million:.3f} s for a million rows on one worker")
-    print(
-        f"  estimate for 1e9 rows on 100 workers, if it scales evenly: {len(passes) * per_million * 10:.0f} s at most"
-    )
+    print(f"  estimate for 1e9 rows on 100 workers, if it scales evenly: {len(passes) * per_million * 10:.0f} s")
     return miss <= ACCURACY and peer_seconds / seconds >= TARGET
 
 
