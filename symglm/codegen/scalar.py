@@ -117,7 +117,7 @@ class ScalarModule:
         if len(model.z) == 1:
             self._deviance()
             if family.density.variance is None and self.roles.dispersion is None:
-                slope = rows.scalar("information slope", information[0][0].diff(*model.z), variable="slope")
+                slope = rows.scalar("information slope", information[0][0].diff(*model.z), True, "slope")
                 self._returns("row_information_slope", slope)
 
     def _information(self) -> list[list[sp.Expr]]:
