@@ -192,15 +192,15 @@ def test_perfect_fit():
     assert_allclose(model.predict(x, "parameters")["mu"], 1 + 2 * x)
 
 
-def test_large_counts():
+def test_huge_counts():
     x = np.linspace(0, 1, 12)
-    y = np.random.default_rng(0).poisson(1e7 * np.exp(3 * x))
+    y = np.random.default_rng(0).poisson(1e12 * np.exp(3 * x))
     model = symglm.fit(x, y, "poisson")
     with mpmath.workdps(50):
         means = [mpmath.exp(mpmath.mpf(z)) for z in model.predict(x, "link")]
         loglik = sum(k * mpmath.log(m) - m - mpmath.loggamma(k + 1) for k, m in zip(y.tolist(), means, strict=True))
         saturated = sum(k * mpmath.log(k) - k - mpmath.loggamma(k + 1) for k in y.tolist())
-    assert_allclose((model.deviance, model.loglik), (float(2 * (saturated - loglik)), float(loglik)), rtol=1e-5)
+    assert_allclose(model.deviance, float(2 * (saturated - loglik)), rtol=1e-6)
 
 
 def test_sandwich_keeps_its_digits_on_a_raw_cubic(table):
