@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 
 import sympy as sp
 
@@ -80,7 +81,7 @@ def with_expression(density: Density, text: str) -> Density:
 
 
 def fresh_name(choices: Collection[str], taken: Collection[str]) -> str:
-    """The first of `choices` that begins no name in `taken` but for digits, lengthened if they all do."""
+    """The first of `choices` that is free even with a number after it; if none is, with underscores added."""
     stems = {name.rstrip("0123456789") for name in taken}
     return next(name for length in range(len(stems) + 1) for c in choices if (name := c + "_" * length) not in stems)
 
@@ -117,20 +118,14 @@ def _set_of(name: str, text: str, symbols: Mapping[str, sp.Basic], is_param: boo
 
 
 def _check_dependence(sets: Mapping[str, ValueSet | VectorSet], params: list[str]) -> None:
-    earlier: set[str] = set()
-    for name in _by_dependence(sets, params):
-        if later := sorted({symbol.name for symbol in symbols_of(sets[name])} - earlier):
-            raise ParseError(
-                f"The set of {name} depends on {later[0]}. A set may depend on the constants, and a parameter's also "
-                "on the parameters before it, but not in a circle."
-            )
-        earlier.add(name)
-
-
-def _by_dependence(sets: Mapping[str, ValueSet | VectorSet], params: list[str]) -> list[str]:
-    """The constants, each after those that it needs where that can be, and then the parameters."""
-    constants = [name for name in sets if name not in params]
-    for _ in sets:
-        place = {name: position for position, name in enumerate(constants)}
-        constants.sort(key=lambda n: max((place.get(s.name, 0) for s in symbols_of(sets[n])), default=-1))
-    return constants + params
+    needs = {name: {symbol.name for symbol in symbols_of(values)} for name, values in sets.items()}
+    # Each parameter is made to need the one before it and the constants, so that a wrong order is a circle too.
+    for position, name in enumerate(params):
+        needs[name] |= {*params[:position], *(sets.keys() - params)}
+    try:
+        TopologicalSorter({name: sorted(needed) for name, needed in needs.items()}).prepare()
+    except CycleError as error:
+        raise ParseError(
+            f"The sets of {', '.join(sorted(set(error.args[1])))} are out of order. A set may depend on the constants, "
+            "and a parameter's also on the parameters before it, but not in a circle."
+        ) from None

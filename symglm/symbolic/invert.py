@@ -69,7 +69,7 @@ def _solutions(
 def _by_substitution(
     equations: list[Equation], unknowns: list[sp.Symbol], probes: Sequence[Point], plain: bool
 ) -> Iterator[dict[sp.Symbol, sp.Expr]]:
-    """Solve one equation for one unknown, then the rest. `plain` picks those where that needs only peeling."""
+    """Solve one equation for one unknown, then the rest. `plain` leaves out equations that suit polar coordinates."""
     choices = [(equation, x) for equation in equations for x in unknowns if equation[0].has(x)]
     choices.sort(key=lambda choice: (sum(map(choice[0][0].has, unknowns)), choice[0][0].count(choice[1])))
     for equation, x in choices:
@@ -141,9 +141,8 @@ def _rewritten(left: sp.Expr, right: sp.Expr, x: sp.Symbol, probes: Sequence[Poi
     if not left.is_Add and (direction := points.sign(left, probes)):
         logarithm = tidy(sp.log(direction * left), probes)
         yield from _lambert_roots(logarithm, sp.log(direction * right), x)
-        if not all(isinstance(term.as_independent(x)[1], sp.log) for term in sp.Add.make_args(logarithm)):
-            return
-        yield logarithm, sp.log(direction * right)
+        if all(isinstance(term.as_independent(x)[1], sp.log) for term in sp.Add.make_args(logarithm)):
+            yield logarithm, sp.log(direction * right)
 
 
 def _without_logs(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[Equation]:

@@ -57,7 +57,7 @@ def member(values: ValueSet, turn: int, rng: random.Random, decades: float = 0.6
     if members := listed(values):
         return members[turn % len(members)]
     if values.step is not None:
-        steps = turn if turn < 12 else rng.randrange(12, 40)
+        steps = turn if turn < 12 else rng.randrange(turn, 3 * turn + 4)
         if low == -sp.oo:
             return high - steps * values.step if high != sp.oo else (-1) ** turn * ((steps + 1) // 2) * values.step
         return low + steps * values.step
@@ -67,10 +67,13 @@ def member(values: ValueSet, turn: int, rng: random.Random, decades: float = 0.6
     return low + size if high == sp.oo else low + (high - low) * size / (1 + size)
 
 
-def sample(sets: Sets, count: int = 12, *, decades: float = 0.6, given: Point | None = None) -> list[dict]:
+def sample(
+    sets: Sets, count: int = 12, *, decades: float = 0.6, stride: int = 1, given: Point | None = None
+) -> list[dict]:
     """`count` points of the sets' product: Integers for whole numbers, and otherwise Floats of 50 digits.
 
     A set may depend on other symbols of `sets` or of `given`. Fewer points come back if it is often empty.
+    `decades` spreads the points of intervals, and `stride` those of discrete sets.
     """
     order = list(TopologicalSorter({s: sorted(symbols_of(sets[s]) & set(sets), key=str) for s in sets}).static_order())
     generators = {symbol: random.Random(f"{symbol} {decades}") for symbol in order}
@@ -82,7 +85,7 @@ def sample(sets: Sets, count: int = 12, *, decades: float = 0.6, given: Point | 
             if not values.low <= values.high:
                 break
             place = rng.randrange(4, 10) if len(points) < TYPICAL else (turn + rng.randrange(2)) % 14 - TYPICAL - 1
-            exact = member(values, max(place, 0), rng, decades)
+            exact = member(values, stride * max(place, 0), rng, decades)
             point[symbol] = exact if values.discrete and exact.is_Integer else exact.evalf(DIGITS)
             if not holds(values, point[symbol]):
                 break
@@ -95,7 +98,8 @@ def sample(sets: Sets, count: int = 12, *, decades: float = 0.6, given: Point | 
 
 def probe(sets: Sets) -> list[dict]:
     """Points near the middle of the sets and far out, for judging signs."""
-    return sample(sets, 10) + sample(sets, 14, decades=3.5)
+    far_counts = sample(sets, 4, stride=7) if any(values.discrete for values in sets.values()) else []
+    return sample(sets, 10) + sample(sets, 14, decades=3.5) + far_counts
 
 
 def at(values: ValueSet, point: Point) -> ValueSet:

@@ -177,6 +177,13 @@ def test_a_kernel_is_normalised_and_cut_to_where_it_converges():
     assert_matches(family, {"a": 1.5, "b": -2}, 0.7, stats.gamma(2.5, scale=0.5))
 
 
+def test_a_factor_that_changes_sign_far_out_keeps_a_real_logarithm():
+    family = symglm.derive("(y - 25/2)^2*q^y", COUNTS, {"q": UNIT}, normalize=True)
+    assert_matches(family, {"q": 0.5}, 20, table(K, (K - 12.5) ** 2 * 0.5**K))
+    beyond, before = (number(family.form.natural.log_b, y=y) for y in (20, 10))
+    assert beyond - before == pytest.approx(2 * np.log(3))
+
+
 def test_a_sum_without_closed_form_still_evaluates():
     family = symglm.derive("lam^y/y!^nu", COUNTS, {"lam": POSITIVE}, {"nu": POSITIVE}, normalize=True)
     assert family.a.has(sp.Sum)
