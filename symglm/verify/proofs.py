@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import sympy as sp
-from sympy.core.relational import Relational
 
 from symglm.symbolic.parse import to_text
 from symglm.symbolic.points import value
@@ -13,6 +12,7 @@ from symglm.symbolic.totals.algebra import Algebra
 from symglm.symbolic.totals.closed import total_over
 from symglm.symbolic.totals.ends import converges
 from symglm.symbolic.totals.numeric import held_ranges
+from symglm.symbolic.totals.pieces import stretches
 from symglm.symbolic.totals.total import Total
 from symglm.verify.case import Case
 
@@ -45,17 +45,10 @@ class Prover:
         return self._proved[name]
 
     def _form(self) -> Proof | None:
-        ratio = self.algebra.tidy(self._generic(self.case.entered / self.case.rebuilt))
-        if self.case.is_kernel:
-            free = not ratio.has(*dict(self.case.ranges))
-            return Proof("algebra", "The kernel over this form is free of y.") if free else None
-        if self.algebra.is_zero(ratio - 1):
-            return Proof("algebra")
-        (y, support), *_ = self.case.ranges
-        gap = self._generic(self.case.entered - self.case.rebuilt)
-        if support.members and self._all_zero(gap.subs(y, member) for member in support.members):
-            return Proof("algebra at each value of y")
-        return None
+        factor = self._constant_over_support(self._generic(self.case.entered / self.case.rebuilt))
+        if factor is not None and self.case.is_kernel:
+            return Proof("algebra", "The kernel over this form is free of y.")
+        return Proof("algebra") if factor is not None and self.algebra.is_zero(factor - 1) else None
 
     def _normalization(self) -> Proof | None:
         if self._held is not None:
@@ -123,7 +116,7 @@ class Prover:
         if self.case.variance is not None:
             known = self.prove("variance_function") and self.algebra.positive(self.case.variance)
             return Proof("∂²a = V(μ), which is positive") if known else None
-        if self.prove("variance") and any(map(self._keeps_sign, (self._density, self.algebra.tidy(self._density)))):
+        if self.prove("variance") and self._never_negative():
             return Proof("the variance identity: a covariance has no negative eigenvalue")
         if len(self.case.hessian) == 1 and self.algebra.positive(self.algebra.tidy(self._curvature)):
             return Proof("the signs of the factors of ∂²a")
@@ -137,6 +130,11 @@ class Prover:
     @property
     def _curvature(self) -> sp.Expr:
         return self._in_params(self.case.hessian[0, 0])
+
+    def _never_negative(self) -> bool:
+        if self._density.has(sp.Piecewise):
+            return all(self.algebra.nonnegative(self.algebra.tidy(part)) for part in self._by_stretch(self._density))
+        return self._keeps_sign(self._density) or self._keeps_sign(self.algebra.tidy(self._density))
 
     def _keeps_sign(self, density: sp.Expr) -> bool:
         """Whether the density has no factor that could change its sign with y. One that totals 1 is then a density."""
@@ -190,13 +188,24 @@ class Prover:
         factors = sp.Mul.make_args(self.algebra.tidy(density))
         score = sp.Matrix([sum(f.diff(symbol) / f for f in factors) for symbol in self.case.params])
         gaps = self._jacobian.T * sp.Matrix(self.case.form.T) - score
-        constants = gaps.xreplace(dict.fromkeys(gaps.atoms(Relational), sp.true)).applyfunc(self.algebra.tidy)
-        if constants.has(*dict(self.case.ranges)) or (gaps.has(sp.Piecewise) and not self._all_zero(gaps - constants)):
+        constants = [self._constant_over_support(gap) for gap in gaps]
+        if None in constants:
             return None
-        return [
-            self.algebra.tidy(part / self._determinant)
-            for part in self._jacobian.T.adjugate(method="laplace") * constants
-        ]
+        solved = self._jacobian.T.adjugate(method="laplace") * sp.Matrix(constants)
+        return [self.algebra.tidy(part / self._determinant) for part in solved]
+
+    def _constant_over_support(self, expr: sp.Expr) -> sp.Expr | None:
+        """The value of an expression, if it is proved to be the same for all y."""
+        first, *others = map(self.algebra.tidy, self._by_stretch(expr))
+        same = first.free_symbols <= self.case.sets.keys() and self._all_zero(other - first for other in others)
+        return first if same and not first.has(sp.nan, sp.zoo) else None
+
+    def _by_stretch(self, expr: sp.Expr) -> list[sp.Expr]:
+        """The expression on each stretch of the support where it has one formula."""
+        (y, support), *_ = self.case.ranges
+        if not expr.has(sp.Piecewise) and not support.members:
+            return [expr]
+        return [expr.subs(y, place) for place in stretches(expr, y, support, self.algebra)]
 
     def _total(self, term: sp.Expr) -> Total | None:
         """The total over all the variables, innermost first, if it is proved to converge throughout the domain."""

@@ -146,6 +146,11 @@ def test_a_kernel_with_no_closed_normaliser_is_judged_by_its_definition():
 @pytest.mark.parametrize(
     ("density", "support", "params"),
     [
+        (
+            "Piecewise((1 - p, y == 0), (p * r^y / ((exp(r) - 1) * factorial(y)), True))",
+            COUNTS,
+            {"r": POSITIVE, "p": UNIT},
+        ),
         ("y^(-s) / zeta(s)", "{1, 2, ...}", {"s": "(1, oo)"}),
         ("exp(-mu*y) * (mu*y)^(y - 1) / factorial(y)", "{1, 2, ...}", {"mu": UNIT}),
         ("cos(t) * exp(t*y) / (2*cosh(pi*y/2))", REAL, {"t": "(-pi/2, pi/2)"}),

@@ -18,7 +18,6 @@ from symglm.symbolic.totals.special import by_definition, reduce_call, relate_fu
 Split = tuple[sp.Expr, sp.Expr]  # rest and L
 
 ZERO, ONE = sp.S.Zero, sp.S.One
-_MOST_CONDITIONS = 4  # each doubles the cases of a zero test
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,6 @@ class Algebra(Domain):
         tidied = self.tidy(expr)
         if tidied == 0:
             return True
-        if 0 < len(conditions := tidied.atoms(Relational)) <= _MOST_CONDITIONS:
-            condition = next(sp.ordered(conditions))
-            return all(self.is_zero(tidied.xreplace({condition: truth})) for truth in (sp.true, sp.false))
         related = relate_further(tidied)
         return related != tidied and self.tidy(related) == 0
 

@@ -1,15 +1,13 @@
 """Definite integrals, by a short search for substitutions that lead to a master integral."""
 
 from collections.abc import Callable, Iterator
-from functools import cmp_to_key
-from itertools import pairwise
 
 import sympy as sp
 
 from symglm.symbolic.totals.algebra import Algebra, Shape, exponential
 from symglm.symbolic.totals.ends import is_smooth, limit_at
 from symglm.symbolic.totals.masters import master_integral, periodic_integral
-from symglm.symbolic.totals.pieces import break_points
+from symglm.symbolic.totals.pieces import intervals
 from symglm.symbolic.totals.total import Total, added, affine, term_by_term
 
 ZERO, ONE = sp.S.Zero, sp.S.One
@@ -34,16 +32,8 @@ _ANGLES: tuple[tuple[Callable[..., sp.Expr], Callable[..., sp.Expr], sp.Expr, sp
 
 def integral(term: sp.Expr, y: sp.Symbol, low: sp.Expr, high: sp.Expr, algebra: Algebra) -> Total | None:
     """The integral from low to high, piece by piece if the formula changes on the way."""
-
-    def below(first: sp.Expr, second: sp.Expr) -> bool:
-        return first == -sp.oo or second == sp.oo or algebra.positive(second - first)
-
-    inside = [point for point in break_points(term, y) if below(low, point) and below(point, high)]
-    ends = [low, *sorted(inside, key=cmp_to_key(lambda first, second: -1 if below(first, second) else 1)), high]
-    if not all(below(*pair) for pair in pairwise(ends[1:-1])):
-        return None
     search = _Search(algebra)
-    return added(search.changed(term, y, (lambda x: x, start, end), 0) for start, end in pairwise(ends))
+    return added(search.changed(term, y, (lambda x: x, *ends), 0) for ends in intervals(term, y, low, high, algebra))
 
 
 class _Search:

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.totals.algebra import Algebra, Shape, exponential
-from symglm.symbolic.totals.pieces import break_points
+from symglm.symbolic.totals.pieces import break_points, irregular_head
 from symglm.symbolic.totals.total import Total, added, affine, apply_polynomial, term_by_term, without_polynomial
 
 ZERO, ONE = sp.S.Zero, sp.S.One
@@ -20,9 +20,8 @@ def series(term: sp.Expr, y: sp.Symbol, support: ValueSet, algebra: Algebra) -> 
     low, high, step = support.low, support.high, support.step
     if support.members is not None or step is None:
         return _written_out(term, y, list(support.members or ()))
-    kinks = break_points(term, y)
     if low.is_infinite and high.is_infinite:
-        centre = next((kink for kink in kinks if (kink / step).is_integer), ZERO)
+        centre = next((kink for kink in break_points(term, y) if (kink / step).is_integer), ZERO)
         sides = (_from(term, y, centre + side, side, sp.oo, algebra) for side in (step, -step))
         return added([_written_out(term, y, [centre]), *sides])
     if low.is_infinite:
@@ -30,13 +29,11 @@ def series(term: sp.Expr, y: sp.Symbol, support: ValueSet, algebra: Algebra) -> 
     last = sp.oo if high.is_infinite else sp.cancel((high - low) / step)
     if last.is_Integer and last < _MOST_WRITTEN_OUT:
         return _written_out(term, y, [low + step * k for k in range(last + 1)])
-    # The first terms may follow another formula, as where a zero is inflated.
-    offsets = [(kink - low) / step for kink in kinks]
-    head = max((int(offset) + 1 for offset in offsets if offset.is_number and 0 <= offset < 10), default=0)
-    if last.is_finite and not (last.is_integer and algebra.nonnegative(last - head)):
+    head = irregular_head(term, y, low, step)
+    if last != sp.oo and not (last.is_integer and algebra.nonnegative(last - len(head))):
         return None
-    first = [_written_out(term, y, [low + step * k for k in range(head)])] if head else []
-    return added([*first, _from(term, y, low + step * head, step, last - head, algebra)])
+    first = [_written_out(term, y, head)] if head else []
+    return added([*first, _from(term, y, low + step * len(head), step, last - len(head), algebra)])
 
 
 def _written_out(term: sp.Expr, y: sp.Symbol, members: list[sp.Expr]) -> Total:
