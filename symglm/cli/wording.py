@@ -39,6 +39,7 @@ _RULES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"{_START}(fixed|link)=\{{(.*?)\}}", _pairs),
     (rf"{_START}(fixed|family)=(?=\.(?!\.)|,)", r"--\1"),
     (r"`fixed`", "--fixed"),
+    (r"in params or fixed", "with --param or --fixed (in a family file, params or fixed)"),
     (r"Pass ((?:your own as )?functions=)", r"From Python, pass \1"),
     (r"`formulas`", "--formula"),
     (r"(Fill in or remove such rows)\.", r"\1, or pass --missing empty."),

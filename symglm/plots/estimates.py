@@ -41,7 +41,7 @@ def coefficients(
         label(name) + " (aliased)" * bool(out) for name, out in zip(model.names, estimate.solution.aliased, strict=True)
     ]
     # Each parameter has a scale of its own, but the classes of a vector response share one.
-    ends = np.cumsum(estimate.layout.widths) if estimate.kernel.info["predictors"] else []
+    ends = np.cumsum(estimate.layout.widths if estimate.kernel.info["predictors"] else [len(labels)])
     owners = np.searchsorted(ends, chosen, side="right")
     parts = [chosen[owners == owner] for owner in np.unique(owners)]
     figure = new_figure(7.5, 1.4 + 0.5 * len(parts) + 0.28 * len(chosen), heading(model))
