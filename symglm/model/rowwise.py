@@ -53,6 +53,11 @@ def squared_pearson(kernel: Kernel, block: Block, z: Array) -> Array:
     return np.einsum("an,nab,bn->n", score, np.linalg.pinv(curvature.T, hermitian=True), score)
 
 
+def squared_predictor(kernel: Kernel, block: Block, z: Array) -> Array:
+    """In the units of the deviance."""
+    return information(kernel, block, z)[0, 0] * z[0] ** 2
+
+
 def in_domain(kernel: Kernel, block: Block, z: Array) -> Mask:
     return kernel.module.in_domain(z, **kernel.constants_for(block.fixed))
 

@@ -181,7 +181,14 @@ def _likelihood_dispersion(estimate: Estimate) -> float:
     if not estimate.estimates_dispersion:
         return dispersion(estimate)
     total = deviance(estimate) if estimate.kernel.has("row_deviance") else pearson(estimate)
+    if estimate.kernel.info["canonical"] and total <= 1e-28 * _squared_predictors(estimate):
+        return 0.0  # a perfect fit: dividing z by what is left would only magnify its rounding
     return total / estimate.training_design().total_weight
+
+
+@_kept
+def _squared_predictors(estimate: Estimate) -> float:
+    return _survey(estimate, "_squared_predictors")
 
 
 def _log_density(kernel: Kernel, dispersion: float, block: Block, z: Array) -> Array:
@@ -202,6 +209,7 @@ def _carrying(estimate: Estimate, wanted: str | None) -> Verified:
     values = {"deviance": partial(rowwise.deviance, kernel)}
     if estimate.estimates_dispersion:
         values["pearson"] = partial(rowwise.squared_pearson, kernel)
+        values["_squared_predictors"] = partial(rowwise.squared_predictor, kernel)
     if wanted == "loglik" or (dear and kernel.info["has_density"] and _has_likelihood_dispersion(estimate)):
         values["loglik"] = partial(_log_density, kernel, _likelihood_dispersion(estimate))
     tallies: dict[str, Tally] = {

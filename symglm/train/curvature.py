@@ -24,6 +24,9 @@ class Curvature(Protocol):
     def whiten(self, gradient: Array) -> Array:
         """A linear, cheap approximation of `solve`."""
 
+    def definite_on(self, free: Mask) -> bool:
+        """Whether the part of it for these coefficients needed no altering."""
+
 
 def weakest_share(curvature: Curvature) -> float:
     """The least share of a column's curvature that the earlier columns do not explain."""
@@ -37,7 +40,7 @@ def _positive(diagonal: Array) -> Array:
 class Factored:
     def __init__(self, matrix: Array) -> None:
         self._factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0)
-        self.definite = not failed
+        self.definite, self._unaltered = not failed, matrix
         if failed:
             matrix, self._factor = _made_definite(matrix)
         self.matrix = matrix
@@ -57,6 +60,9 @@ class Factored:
 
     def whiten(self, gradient: Array) -> Array:
         return self.solve(gradient)
+
+    def definite_on(self, free: Mask) -> bool:
+        return self.definite or not free.any() or Factored(self._unaltered[free][:, free]).definite
 
     def updated(self, step: Array, gradient_change: Array) -> "Factored":
         """The BFGS update, which makes the matrix agree with what the last step showed."""
@@ -111,6 +117,9 @@ class MatrixFree:
 
     def times(self, vector: Array) -> Array:
         return self._product(vector)
+
+    def definite_on(self, free: Mask) -> bool:
+        return True
 
     def whiten(self, gradient: Array, free: Mask | None = None) -> Array:
         centred = gradient.copy()

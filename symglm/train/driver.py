@@ -1,6 +1,6 @@
 """The entry point: fit in the design's own columns if they are sound, and in better ones if not."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,8 @@ from symglm.train.objective import LARGEST_FACTORED, Objective
 from symglm.train.penalty import Penalty, intercept_mask
 from symglm.train.problem import Options, Solution
 from symglm.train.rank import centring_bases, find_bases
-from symglm.train.run import IllConditioned, Run, loss_at
+from symglm.train.run import IllConditioned, Run
+from symglm.train.start import in_memory
 from symglm.train.terms import FamilyTerms
 
 # BLAS itself uses one thread for products with fewer entries than this.
@@ -32,21 +33,18 @@ def solve(design: Design, kernel: Kernel, options: Options) -> Solution:
     _check(design, kernel, options, size)
     with nullcontext() if design.n_rows * size < _TINY else threads.single_blas:
         rows = design.packed() if isinstance(design, MemoryDesign) else design
-        # Only a convex loss has a first Hessian whose rank is that of the columns.
-        if (kernel.info["convex"] and not unknown_constants(design, kernel)) or size > LARGEST_FACTORED:
-            try:
+        # A first Hessian shows the columns' rank for free, if the loss is convex and a wasted pass is cheap.
+        convex = kernel.info["convex"] and not unknown_constants(design, kernel)
+        if (convex and design.in_memory) or size > LARGEST_FACTORED:
+            with suppress(IllConditioned):
                 return Run(rows, kernel, options, wary=True).solution()
-            except IllConditioned:
-                pass
         bases = _bases(rows, options, size)
         if all(basis.is_identity for basis in bases):
             return Run(rows, kernel, options, wary=False).solution()
         kept = _kept(design, bases)
         start = None if options.start is None else _to_new(bases, kept, options.start)
         solution = Run(recombined(rows, bases), kernel, replace(options, start=start), wary=False).solution()
-        theta = to_old(bases, solution.theta[None])[0]
-        loss = loss_at(design, solution.kernel, theta) if any(len(b.replaced) for b in bases) else solution.loss
-        return replace(solution, theta=theta, aliased=~kept, loss=loss, bases=bases)
+        return replace(solution, theta=to_old(bases, solution.theta[None])[0], aliased=~kept, bases=bases)
 
 
 def _check(design: Design, kernel: Kernel, options: Options, size: int) -> None:
@@ -69,9 +67,10 @@ def _check(design: Design, kernel: Kernel, options: Options, size: int) -> None:
 def _bases(design: Design, options: Options, size: int) -> tuple[Basis, ...]:
     find = centring_bases if options.alpha else find_bases
     sample_rows = max(20_000, 30 * size)
-    if design.n_obs > 5 * sample_rows and size <= LARGEST_FACTORED:
-        bases = find(design.sample(sample_rows))
-        if all(basis.is_identity for basis in bases):
+    if (design.n_obs > 5 * sample_rows or not design.in_memory) and size <= LARGEST_FACTORED:
+        # Columns that are independent in some rows are so in all.
+        bases = find(design.sample(sample_rows) if design.in_memory else in_memory(design))
+        if all(len(basis.kept) == basis.width for basis in bases):
             return bases
     return find(design)
 

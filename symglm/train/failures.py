@@ -29,10 +29,11 @@ def _first_bad_entry(layout: Layout, block: Block) -> tuple[list[tuple[int, str,
 
 
 def not_converged(outcome: Outcome, layout: Layout, solver: str) -> ConvergenceError:
-    steps, step = len(outcome.values) - 1, outcome.step
+    step, count = outcome.step, len(outcome.values) - 1
+    steps = f"{count} iteration{'s' * (count != 1)}"
     if step is None:
         return ConvergenceError(
-            f"The Hessian overflowed after {steps} iterations. Rescale the response, the offset or the columns."
+            f"The Hessian overflowed after {steps}. Rescale the response, the offset or the columns."
         )
     if outcome.status == "drifting":
         worst = int(np.argmax(np.abs(step.newton)))
@@ -54,6 +55,6 @@ def not_converged(outcome: Outcome, layout: Layout, solver: str) -> ConvergenceE
         )
     )
     return ConvergenceError(
-        f"The solver {solver!r} {cause} after {steps} iterations, about {distance:.2g} standard errors from an optimum "
+        f"The solver {solver!r} {cause} after {steps}, about {distance:.2g} standard errors from an optimum "
         f"and with {layout.names[worst]} still moving. {remedy}"
     )

@@ -69,9 +69,9 @@ class _Progress:
         moving = stride > max(1e-3, 1e4 * tolerance**2) * unit and stride > 1e-20 * size
         if near and not moving:
             return "converged"
-        if stride <= 1e-28 * size:
+        if stride <= 1e-31 * size:
             return "rounding"
-        if stalled and not moving and (decrement < 1e-6 * unit or stride <= 1e-20 * size):
+        if stalled and not moving and decrement < max(1e-6 * unit, 1e-27 * size):
             self._stalls += 1
         # Far out on a plateau the loss is mostly rounding error, so a drift has to be called before that.
         fading = stalled and rate < 0.9 and decrement < min(self._flat * unit, stride / 100)

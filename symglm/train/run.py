@@ -145,7 +145,7 @@ class Run:
             self._doubt()
             if self._wary:
                 raise IllConditioned
-        if outcome.succeeded and step and not self._is_minimum(step):
+        if outcome.succeeded and step and not self._is_minimum(outcome.point, step):
             outcome = replace(outcome, status="stuck")
         # A loose tolerance can be met on the way to infinity.
         if not outcome.succeeded or self._rules.tolerance > 1e-6:
@@ -159,8 +159,9 @@ class Run:
             if boundary.touches_edge(objective.design, self._terms, optimum):
                 raise boundary.on_boundary(objective.design, self._terms, optimum)
 
-    def _is_minimum(self, step: Step) -> bool:
-        if not (self._terms.convex or step.curvature.definite or self._objective.penalty):
+    def _is_minimum(self, point: Point, step: Step) -> bool:
+        free = (point.theta + step.newton != 0) | (self._objective.penalty.l1 is None)
+        if not (self._terms.convex or step.curvature.definite_on(free)):
             return False
         # Only a dispersion that is itself rounding error, as in a perfect fit, excuses a long way left to go.
         return self._terms.has_dispersion or step.decrement <= max(1e-4, self._rules.tolerance**2) * step.unit
@@ -182,14 +183,10 @@ class Run:
         if isinstance(self._terms, JointTerms):
             theta, kernel = self._terms.separate(theta)
         if self._unknown or self._options.firth or self._options.tolerance:
-            loss = loss_at(self._design, kernel, theta)
+            loss = Objective(self._design, FamilyTerms(kernel), Penalty()).evaluate(theta, "gradient").loss
         history = tuple(value / objective.design.total_weight for value in values)
         reason = _REASONS[outcome.status].format(self._rules.tolerance)
         return Solution(theta, np.zeros(len(theta), bool), kernel, self._unknown, loss, history, reason)
-
-
-def loss_at(design: Design, kernel: Kernel, theta: Array) -> float:
-    return Objective(design, FamilyTerms(kernel), Penalty()).evaluate(theta, "gradient").loss
 
 
 def _has_flat_direction(curvature: Curvature) -> bool:

@@ -1,6 +1,7 @@
 """What a direction proposes, and the rule for how far to follow it."""
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import Protocol
 
 import numpy as np
@@ -44,7 +45,8 @@ class Direction(Protocol):
 def line_search(objective: Objective, point: Point, step: Step, order: Order, length: float, stretch: bool) -> Move:
     """Shorten the step until it is inside the domain and lowers the objective; if `stretch`, also try longer ones."""
     # Near the optimum the loss changes by less than its rounding error, but the gradient still tells.
-    noise = 1e-7 * (abs(point.value) + step.unit * objective.design.n_obs)
+    spread = step.unit * objective.design.n_obs
+    noise = 1e-7 * (abs(point.value) + spread) + 1e-16 * sqrt(spread * (step.curvature.diagonal @ point.theta**2))
     blocked = False
     for trial in range(60):
         new = objective.evaluate(point.theta + (step.vector if length == 1 else length * step.vector), order)

@@ -219,3 +219,11 @@ def test_an_unbounded_likelihood_is_not_called_converged(family, seed):
     rng = np.random.default_rng(seed)
     with pytest.raises(symglm.ConvergenceError):
         symglm.fit(rng.normal(size=(8, 8)), 1 + rng.random(8), family, alpha=1e-3, l1_ratio=1)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gaussian_location_scale"])
+def test_a_response_far_from_zero_with_little_noise(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 1))
+    y = 1e9 + x[:, 0] + 0.01 * rng.normal(size=2000)
+    assert_allclose(symglm.fit(x, y, family).coef[1:], symglm.fit(x, y - 1e9, family).coef[1:], atol=1e-5)
