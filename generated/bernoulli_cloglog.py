@@ -206,18 +206,17 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = -t0
-    t2 = np.expm1(t1)
-    t3 = t2**2
-    slope = -t0**2 * np.exp(t1) * (t0 + 2 * t2) / t3
+    t1 = np.expm1(-t0)
+    t2 = t1**2
+    slope = -np.exp(2 * z[0] - t0) * (t0 + 2 * t1) / t2
     rows0 = z[0] > 32
     if rows0.any():
-        t4 = np.exp(3 * z[0] - t0) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t0)))
-        slope = np.where(rows0, -t4 / t3, slope)
+        t3 = np.exp(3 * z[0] - t0) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t0)))
+        slope = np.where(rows0, -t3 / t2, slope)
     rows1 = z[0] < -32
     if rows1.any():
-        t5 = _exp_tail(t0, 1)
-        slope = np.where(rows1, -t0 * (1 + t5 * (t0 - 2)) / t5**2, slope)
+        t4 = _exp_tail(t0, 1)
+        slope = np.where(rows1, -t0 * (1 + t4 * (t0 - 2)) / t4**2, slope)
     return slope
 
 
@@ -328,7 +327,7 @@ def _times(weight: Any, value: Any) -> Any:
     return np.where(weight == 0, 0.0, weight * value)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

@@ -372,7 +372,7 @@ def _series(x: Any, *coefficients: float) -> Any:
     return total + coefficients[0]
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

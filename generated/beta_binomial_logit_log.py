@@ -20,14 +20,13 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
-    loss: z2 > 7.6 and z1 > 0; z2 > 7.6 and z1 < 1.1e-12
-    hessian[0, 0]: z2 > 0.00011 and z1 > 11; z2 < -0.0009 and z1 > 11; z2 > 1.1e-12 and z1 < -5.7; z1 < -11 and
-        y < 1
+    loss: z2 > 23
+    hessian[0, 0]: z2 > 11 and z1 > 11; z2 > 1.1e-12 and z1 < -5.7; z1 < -11 and y < 1
     hessian[1, 0]: z2 > 0 and z1 > 0; z2 > 0 and z1 < 1.1e-12; z2 < 1.1e-12 and z1 > 0; z2 < 1.1e-12 and z1 <
         1.1e-12
     hessian[1, 1]: z2 > 0 and z1 > 0; z2 > 0 and z1 < 1.1e-12; z2 < 1.1e-12 and z1 < 1.1e-12; z2 < 1.1e-12 and
         z1 > 0
-    whole loss: z2 > 7.6 and z1 > 0; z2 > 7.6 and z1 < 1.1e-12
+    whole loss: z2 > 23
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -94,35 +93,22 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
-    t0 = 1 + y
-    t1 = 1 + n
-    t2 = np.log(special.gamma(t0)) - np.log(special.gamma(t1))
-    t3 = special.gammaln(t1 - y)
-    t4 = np.exp(z[1])
-    t5 = 1 + np.exp(-z[0])
-    t6 = t4 / t5
-    t7 = t2 + t3 + special.gammaln(t6) - special.gammaln(y + t6)
-    t8 = t4 * (1 - 1 / t5)
-    t9 = t7 + special.gammaln(t8) + special.gammaln(n + t6 + t8)
-    t10 = n - y
-    loss = t9 - special.gammaln(t6 + t8) - special.gammaln(t10 + t8)
-    rows0 = z[0] > -48
+    t0 = 1 + n
+    t1 = special.gammaln(1 + y) + special.gammaln(t0 - y)
+    t2 = special.gammaln(t0)
+    t3 = np.exp(z[1])
+    t4 = t2 + special.gammaln(t3) - special.gammaln(n + t3)
+    t5 = np.exp(z[0])
+    t6 = 1 + t5
+    t7 = t3 / t6
+    t8 = t5 * t3 / t6
+    t9 = n - y
+    t10 = t4 - special.gammaln(t7) - special.gammaln(t8) + special.gammaln((t9 + (t3 + t9 * t5)) / t6)
+    loss = t1 - (t10 + special.gammaln((y + t5 * (y + t3)) / t6))
+    rows0 = z[1] > 4
     if rows0.any():
-        t11 = np.exp(z[0])
-        t12 = 1 + t11
-        t13 = _loggamma_step((y + t11 * (y + t4)) / t12, (t10 + (t4 + t10 * t11)) / t12)
-        t14 = t4 / t12
-        t15 = special.gammaln(t1) + _loggamma_step(t11 * t4 / t12, t14)
-        loss = np.where(rows0, special.gammaln(t0) + t3 + (t13 - (t15 + _loggamma_step(t14, t10))), loss)
-    rows1 = z[0] < -3
-    if rows1.any():
-        t16 = special.gammaln(t1) + special.gammaln(t4) - special.gammaln(n + t4)
-        t17 = np.exp(z[0])
-        t18 = 1 + t17
-        t19 = t16 - special.gammaln(t4 / t18) - special.gammaln(t17 * t4 / t18)
-        t20 = t19 + special.gammaln((t10 + (t4 + t10 * t17)) / t18)
-        t21 = t20 + special.gammaln((y + t17 * (y + t4)) / t18)
-        loss = np.where(rows1, special.gammaln(t0) + t3 - t21, loss)
+        t11 = t2 - _loggamma_step(t3, n) + _loggamma_step(t8, y)
+        loss = np.where(rows0, t1 - (t11 + _loggamma_step(t7, t9)), loss)
     return loss
 
 
@@ -133,35 +119,23 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(-z[0])
+    t1 = np.exp(z[0])
     t2 = 1 + t1
     t3 = t0 / t2
-    t4 = t0 * (1 - 1 / t2)
-    t5 = special.gammaln(t3) - special.gammaln(y + t3) + special.gammaln(t4)
-    t6 = t5 + special.gammaln(n + t3 + t4) - special.gammaln(t3 + t4)
+    t4 = special.gammaln(t0) - special.gammaln(n + t0) - special.gammaln(t3)
+    t5 = t1 * t0
+    t6 = t5 / t2
     t7 = n - y
-    loss = t6 - special.gammaln(t7 + t4)
-    t8 = t0 * t1
-    t9 = _digamma_step(t8 / t2, t7)
-    t10 = _digamma_step(t3, y)
-    gradient[0] = t8 * (t9 - t10) / t2**2
-    gradient[1] = t0 * _digamma_step(t0, n) - t8 * t9 / t2 - t0 * t10 / t2
-    rows0 = z[0] > -0.0625
+    t8 = t4 - special.gammaln(t6) + special.gammaln((t7 + (t0 + t7 * t1)) / t2)
+    loss = -(t8 + special.gammaln((y + t1 * (y + t0)) / t2))
+    t9 = _digamma_step(t3, t7)
+    t10 = _digamma_step(t6, y)
+    gradient[0] = t5 * (t9 - t10) / t2**2
+    gradient[1] = t0 * _digamma_step(t0, n) - t0 * t9 / t2 - t5 * t10 / t2
+    rows0 = z[1] > 4
     if rows0.any():
-        t11 = np.exp(z[0])
-        t12 = 1 + t11
-        t13 = _loggamma_step((y + t11 * (y + t0)) / t12, (t7 + (t0 + t7 * t11)) / t12)
-        t14 = t0 / t12
-        t15 = _loggamma_step(t11 * t0 / t12, t14) + _loggamma_step(t14, t7)
-        loss = np.where(rows0, t13 - t15, loss)
-    rows1 = z[0] < -16
-    if rows1.any():
-        t16 = np.exp(z[0])
-        t17 = 1 + t16
-        t18 = special.gammaln(t0) - special.gammaln(n + t0) - special.gammaln(t0 / t17)
-        t19 = t18 - special.gammaln(t16 * t0 / t17) + special.gammaln((t7 + (t0 + t7 * t16)) / t17)
-        t20 = t19 + special.gammaln((y + t16 * (y + t0)) / t17)
-        loss = np.where(rows1, -t20, loss)
+        t11 = _loggamma_step(t6, y) - _loggamma_step(t0, n) + _loggamma_step(t3, t7)
+        loss = np.where(rows0, -t11, loss)
     return loss, gradient
 
 
@@ -173,145 +147,110 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = -z[0]
-    t2 = np.exp(t1)
+    t1 = n + t0
+    t2 = np.exp(z[0])
     t3 = 1 + t2
     t4 = t0 / t3
-    t5 = t0 * (1 - 1 / t3)
-    t6 = special.gammaln(t4) - special.gammaln(y + t4) + special.gammaln(t5)
-    t7 = t6 + special.gammaln(n + t4 + t5) - special.gammaln(t4 + t5)
+    t5 = special.gammaln(t0) - special.gammaln(t1) - special.gammaln(t4)
+    t6 = t2 * t0
+    t7 = t6 / t3
     t8 = n - y
-    loss = t7 - special.gammaln(t8 + t5)
-    t9 = t0 * t2
-    t10 = t9 / t3
-    t11 = _digamma_step(t10, t8)
-    t12 = _digamma_step(t4, y)
-    t13 = t11 - t12
-    t14 = t3**2
-    gradient[0] = t9 * t13 / t14
-    t15 = _digamma_step(t0, n)
-    t16 = t0 * t15
-    t17 = t9 * t11 / t3
-    t18 = t0 * t12 / t3
-    gradient[1] = t16 - t17 - t18
-    t20 = t0 * np.expm1(t1) * t2
-    t21 = special.psi(t4)
+    t9 = (t8 + (t0 + t8 * t2)) / t3
+    t10 = (y + t2 * (y + t0)) / t3
+    t11 = t5 - special.gammaln(t7) + special.gammaln(t9) + special.gammaln(t10)
+    loss = -t11
+    t12 = _digamma_step(t4, t8)
+    t13 = _digamma_step(t7, y)
+    t14 = t12 - t13
+    t15 = t3**2
+    gradient[0] = t6 * t14 / t15
+    t16 = _digamma_step(t0, n)
+    gradient[1] = t0 * t16 - t0 * t12 / t3 - t6 * t13 / t3
+    t18 = t2 * np.expm1(z[0]) * t0
+    t19 = special.psi(t7)
+    t20 = special.psi(t4)
+    t21 = special.psi(t9)
     t22 = special.psi(t10)
-    t23 = (t8 + (t8 + t0) * t2) / t3
-    t24 = special.psi(t23)
-    t25 = np.exp(-z[1])
-    t26 = t0 * (1 + y * t25 * t3) / t3
-    t27 = special.psi(t26)
-    t28 = t21 - t22 + t24 - t27
-    t29 = t3 * t14
-    t30 = t0**2
-    t31 = t30 * t2**2
-    t32 = _trigamma(t23)
-    t33 = _trigamma(t4)
-    t34 = _trigamma(t10)
-    t35 = _trigamma(t26)
-    t36 = t14**2
-    t19 = t20 * t28 / t29 - t31 * (t32 - t33 - t34 + t35) / t36
-    t38 = t30 * t2
-    t39 = t33 - t35
-    t40 = t31 * (t34 - t32)
-    t37 = t38 * t39 / t29 - t40 / t29 + t9 * t28 / t14
-    t42 = t0 * (1 + n * t25)
-    t43 = t0 * (special.psi(t42) - special.psi(t0)) + t40 / t14
-    t44 = t43 - t30 * (_trigamma(t0) - _trigamma(t42)) - t9 * (t24 - t22) / t3
-    t41 = t44 + t30 * t39 / t14 - t0 * (t27 - t21) / t3
-    rows0 = z[0] > -0.0625
+    t23 = t19 - t20 + t21 - t22
+    t24 = t3 * t15
+    t25 = t0**2
+    t26 = t2**2 * t25
+    t27 = _trigamma(t9)
+    t28 = _trigamma(t4)
+    t29 = _trigamma(t7)
+    t30 = _trigamma(t10)
+    t31 = t15**2
+    t32 = t18 * t23 / t24 + t26 * (t27 - (t28 + t29) + t30) / t31
+    t17 = -t32
+    t34 = t26 * (t29 - t30)
+    t35 = t28 - t27
+    t33 = t34 / t24 - t2 * t25 * t35 / t24 + t6 * t23 / t15
+    t37 = t0 * (special.psi(t1) - special.psi(t0)) - t25 * (_trigamma(t0) - _trigamma(t1))
+    t38 = t37 + t25 * t35 / t15 + t34 / t15 - t6 * (t22 - t19) / t3
+    t36 = t38 - t0 * (t21 - t20) / t3
+    rows0 = z[1] > 4
     if rows0.any():
-        t45 = np.exp(z[0])
-        t46 = 1 + t45
-        t47 = _loggamma_step((y + t45 * (y + t0)) / t46, (t8 + (t0 + t8 * t45)) / t46)
-        t48 = t0 / t46
-        t49 = _loggamma_step(t45 * t0 / t46, t48) + _loggamma_step(t48, t8)
-        loss = np.where(rows0, t47 - t49, loss)
-    rows1 = z[0] < -16
+        t39 = _loggamma_step(t7, y) - _loggamma_step(t0, n) + _loggamma_step(t4, t8)
+        loss = np.where(rows0, -t39, loss)
+    rows1 = np.abs(z[0]) > 6
     if rows1.any():
-        t50 = np.exp(z[0])
-        t51 = 1 + t50
-        t52 = special.gammaln(t0) - special.gammaln(n + t0) - special.gammaln(t0 / t51)
-        t53 = t52 - special.gammaln(t50 * t0 / t51) + special.gammaln((t8 + (t0 + t8 * t50)) / t51)
-        t54 = t53 + special.gammaln((y + t50 * (y + t0)) / t51)
-        loss = np.where(rows1, -t54, loss)
-    rows2 = (np.abs(z[0]) > 8) & (t26 > 1e-06)
+        t40 = (t3 + t0) / t3
+        t41 = special.psi(t40)
+        t42 = np.exp(z[0] + z[1])
+        t43 = (t3 + t42) / t3
+        t44 = special.psi(t43)
+        t45 = (t42 + y * t3) / t3
+        t46 = special.psi(t45)
+        t47 = t27 - (_trigamma(t43) + _trigamma(t40)) + _trigamma(t45)
+        t48 = t41 - t44 + t46 - t21 + t2 * (t0 * t47 + t2 * (t44 + t21 - t41 - t46))
+        t17 = np.where(rows1, -t2 * (2 * t2 * (-2 - t2) - 2 + t0 * t48) / t31, t17)
+    t49 = np.exp(z[0] + z[1])
+    t50 = (t3 + t49) / t3
+    rows2 = t50 > 2048
     if rows2.any():
-        t55 = np.exp(z[0])
-        t56 = 1 + t55
-        t57 = (t56 + t0) / t56
-        t58 = special.psi(t57)
-        t59 = np.exp(z[0] + z[1])
-        t60 = (t56 + t59) / t56
-        t61 = special.psi(t60)
-        t62 = (t59 + y * t56) / t56
-        t63 = special.psi(t62)
-        t64 = (t8 + (t0 + t8 * t55)) / t56
-        t65 = special.psi(t64)
-        t66 = _trigamma(t64) - (_trigamma(t60) + _trigamma(t57))
-        t67 = t0 * (t66 + _trigamma(t62)) + t55 * (t61 + t65 - t58 - t63)
-        t68 = 2 * t55 * (-2 - t55) - 2 + t0 * (t58 - t61 + t63 - t65 + t55 * t67)
-        t19 = np.where(rows2, -t55 * t68 / (t56**2)**2, t19)
-    t69 = np.exp(z[0])
-    t70 = 1 + t69
-    t71 = np.exp(z[0] + z[1])
-    t72 = (t70 + t71) / t70
-    rows3 = t72 > 2048
+        t51 = t26 * (_trigamma_step(t4, t8) + _trigamma_step(t7, y))
+        t17 = np.where(rows2, -(t51 / t31 + t18 * t14 / t24), t17)
+    rows3 = t9 < 0.0001
     if rows3.any():
-        t73 = t31 * (_trigamma_step(t10, t8) + _trigamma_step(t4, y))
-        t19 = np.where(rows3, t20 * t13 / t29 - t73 / t36, t19)
-    t74 = z[1] - z[0]
-    t75 = (t8 + (t0 + t8 * t69)) / t70
-    rows4 = (np.abs(t74) > 8) & (t75 < 1e-07)
+        t52 = (t49 + y * t3) / t3
+        t53 = t18 * (t12 + special.psi(t50) - special.psi(t52))
+        t54 = _trigamma_step(t4, t8) - _trigamma(t50) + _trigamma(t52)
+        t17 = np.where(rows3, t2 / t15 - t53 / t24 - t26 * t54 / t31, t17)
+    rows4 = t7 < 64
     if rows4.any():
-        t76 = np.exp(t74) / t3
-        t77 = t31 * (_trigamma_step(t76, t8) + _trigamma_step(t4, y))
-        t19 = np.where(rows4, t20 * (_digamma_step(t76, t8) - t12) / t29 - t77 / t36, t19)
-    rows5 = t4 < 64
+        t55 = (t3 + t0) / t3
+        t56 = (t49 + y * t3) / t3
+        t57 = special.psi(t50) + t21 - special.psi(t55) - special.psi(t56)
+        t58 = t2 * (t0 * (_trigamma(t50) - _trigamma(t56)) + t57)
+        t33 = np.where(rows4, t6 * (t0 * (t27 - _trigamma(t55)) + t57 + t58) / t24, t33)
+    rows5 = t50 > 48
     if rows5.any():
-        t78 = (t70 + t0) / t70
-        t79 = special.psi(t72) + special.psi(t75) - special.psi(t78)
-        t80 = (t71 + y * t70) / t70
-        t81 = t79 - special.psi(t80)
-        t82 = t69 * (t0 * (_trigamma(t72) - _trigamma(t80)) + t81)
-        t83 = t0 * (_trigamma(t75) - _trigamma(t78)) + t81 + t82
-        t37 = np.where(rows5, t69 * t0 * t83 / (t70 * t70**2), t37)
-    rows6 = t72 > 48
+        t59 = t2 * (t14 - t0 * _trigamma_step(t7, y)) + (t12 + t0 * _trigamma_step(t4, t8) - t13)
+        t33 = np.where(rows5, t6 * t59 / t24, t33)
+    t60 = (t49 + y * t3) / t3
+    rows6 = t60 < 0.001
     if rows6.any():
-        t84 = t69 * t0
-        t85 = t0 / t70
-        t86 = _digamma_step(t85, t8)
-        t87 = t84 / t70
-        t88 = _digamma_step(t87, y)
-        t89 = t69 * (t86 - t88 - t0 * _trigamma_step(t87, y)) + (t86 + t0 * _trigamma_step(t85, t8) - t88)
-        t37 = np.where(rows6, t84 * t89 / (t70 * t70**2), t37)
-    t90 = (t71 + y * t70) / t70
-    rows7 = t90 < 0.001
+        t61 = np.exp(-z[0])
+        t62 = 1 + t61
+        t63 = t0 / t62
+        t64 = np.exp(z[1] - z[0])
+        t65 = (1 + t64 + t61) / t62
+        t66 = _digamma_step(t63, y) + special.psi(t65)
+        t67 = (t8 + (t64 + t8 * t61)) / t62
+        t68 = special.psi(t67)
+        t69 = t66 - t68 + t0 * (_trigamma(t65) - _trigamma(t67))
+        t70 = t66 + t0 * _trigamma_step(t63, y) - t68 + t61 * t69
+        t33 = np.where(rows6, -t0 * t61 * t70 / (t62 * t62**2), t33)
+    rows7 = t7 > 1e-07
     if rows7.any():
-        t91 = np.exp(t74)
-        t92 = (t8 + (t91 + t8 * t2)) / t3
-        t93 = (1 + t91 + t2) / t3
-        t94 = t9 * (special.psi(t92) - (t12 + special.psi(t93)))
-        t37 = (
-            np.where(rows7, t94 / t14 - t38 * _trigamma_step(t4, y) / t29 - t31 * (_trigamma(t93)
-            - _trigamma(t92)) / t29, t37)
-        )
-    rows8 = z[1] > 0.5
-    if rows8.any():
-        t95 = t30 * _trigamma_step(t0, n) + t16 - t30 * _trigamma_step(t4, y) / t14
-        t41 = np.where(rows8, t95 - t17 - t18 - t31 * _trigamma_step(t10, t8) / t14, t41)
-    rows9 = z[1] < 1.5
-    if rows9.any():
-        t96 = _trigamma_step(t4, t10) - _trigamma_step(t26, t23)
-        t97 = _digamma_step(t4, t10) - _digamma_step(t26, t23) + t0 * t96
-        t98 = t12 - (2 * t15 + 2 * t0 * _trigamma_step(t0, n))
-        t99 = _trigamma_step(t10, t4) - _trigamma_step(t23, t26)
-        t100 = _digamma_step(t10, t4) - _digamma_step(t23, t26) + t0 * t99
-        t41 = np.where(rows9, -t0 * (t97 + t2 * (t98 + t11 + t2 * t100)) / t14, t41)
-    hessian[0, 0] = t19
-    hessian[1, 0] = t37
-    hessian[1, 1] = t41
+        t71 = _trigamma_step(t0, n)
+        t72 = t2 * (t13 - t16 + t0 * (_trigamma_step(t7, y) - t71))
+        t73 = t2 * (t12 - (2 * t16 + 2 * t0 * t71) + t13 + t72)
+        t74 = t12 - t16 + t0 * (_trigamma_step(t4, t8) - t71) + t73
+        t36 = np.where(rows7, -t0 * t74 / t15, t36)
+    hessian[0, 0] = t17
+    hessian[1, 0] = t33
+    hessian[1, 1] = t36
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -320,7 +259,8 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
 def row_mean(z: Array, *, n: Constant) -> Array:
     """E[y]; not finite where there is none."""
     n = _floats(n)
-    mean = n / (1 + np.exp(-z[0]))
+    t0 = np.exp(z[0])
+    mean = n * t0 / (1 + t0)
     return mean
 
 
@@ -328,16 +268,17 @@ def row_mean(z: Array, *, n: Constant) -> Array:
 def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
-    t0 = np.exp(-z[0])
-    t1 = np.exp(-z[1])
-    variance = n * t0 * (1 + n * t1) / ((1 + t1) * (1 + t0)**2)
+    t0 = np.exp(z[0])
+    t1 = np.exp(z[1])
+    variance = n * t0 * (n + t1) / ((1 + t0)**2 * (1 + t1))
     return variance
 
 
 @np.errstate(all="ignore")
 def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
-    parameter1 = 1 / (1 + np.exp(-z[0]))
+    t0 = np.exp(z[0])
+    parameter1 = t0 / (1 + t0)
     parameter2 = np.exp(z[1])
     return (parameter1, parameter2)
 
@@ -463,7 +404,7 @@ def _floats(value: Any) -> Any:
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -534,9 +475,7 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {
-        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
-    }
+    rows = {name: np.tile(np.take(value, kept), tries) if np.ndim(value) else value for name, value in fixed.items()}
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -619,13 +558,8 @@ ACCURACY: dict[str, Any] = {
         "parameter phi": 1e-12,
     },
     "failures": {
-        "loss": ["z2 > 7.6 and z1 > 0", "z2 > 7.6 and z1 < 1.1e-12"],
-        "hessian[0, 0]": [
-            "z2 > 0.00011 and z1 > 11",
-            "z2 < -0.0009 and z1 > 11",
-            "z2 > 1.1e-12 and z1 < -5.7",
-            "z1 < -11 and y < 1",
-        ],
+        "loss": ["z2 > 23"],
+        "hessian[0, 0]": ["z2 > 11 and z1 > 11", "z2 > 1.1e-12 and z1 < -5.7", "z1 < -11 and y < 1"],
         "hessian[1, 0]": [
             "z2 > 0 and z1 > 0",
             "z2 > 0 and z1 < 1.1e-12",
@@ -638,13 +572,12 @@ ACCURACY: dict[str, Any] = {
             "z2 < 1.1e-12 and z1 < 1.1e-12",
             "z2 < 1.1e-12 and z1 > 0",
         ],
-        "whole loss": ["z2 > 7.6 and z1 > 0", "z2 > 7.6 and z1 < 1.1e-12"],
+        "whole loss": ["z2 > 23"],
     },
     "holes": {
-        "loss": [{"z1": [0.0, np.inf], "z2": [7.6, np.inf]}, {"z1": [-np.inf, 1.1e-12], "z2": [7.6, np.inf]}],
+        "loss": [{"z2": [23.0, np.inf]}],
         "hessian[0, 0]": [
-            {"z1": [11.0, np.inf], "z2": [0.00011, np.inf]},
-            {"z1": [11.0, np.inf], "z2": [-np.inf, -0.0009]},
+            {"z1": [11.0, np.inf], "z2": [11.0, np.inf]},
             {"z1": [-np.inf, -5.7], "z2": [1.1e-12, np.inf]},
             {"y": [-np.inf, 1.0], "z1": [-np.inf, -11.0]},
         ],
@@ -660,6 +593,6 @@ ACCURACY: dict[str, Any] = {
             {"z1": [-np.inf, 1.1e-12], "z2": [-np.inf, 1.1e-12]},
             {"z1": [0.0, np.inf], "z2": [-np.inf, 1.1e-12]},
         ],
-        "whole loss": [{"z1": [0.0, np.inf], "z2": [7.6, np.inf]}, {"z1": [-np.inf, 1.1e-12], "z2": [7.6, np.inf]}],
+        "whole loss": [{"z2": [23.0, np.inf]}],
     },
 }

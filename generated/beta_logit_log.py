@@ -38,6 +38,7 @@ No accurate form was found for
     hessian[1, 0]: z2 < -7.6 and 0.45 < y < 0.55
     hessian[1, 1]: z2 > 3.8 and 0.45 < y < 0.55
     whole loss: z2 > 11 and 1.1e-07 < z1 < 0.00011; z2 > 23
+    information[1, 1]: z2 > 15 and z1 > 7.6; z2 > 23
 
 The row_ functions take z as (predictors, rows), and y with its rows last.
 """
@@ -401,39 +402,39 @@ def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     information = np.empty((2, 2, *z.shape[1:]))
     t0 = np.exp(z[0])
-    t1 = t0**2
-    t2 = np.exp(z[1])
-    t3 = t2**2
-    t4 = t1 * t3
-    t5 = 1 + t0
-    t6 = t2 / t5
-    t7 = _trigamma(t6)
-    t8 = t0 * t2 / t5
-    t9 = _trigamma(t8)
-    t10 = t5**2
-    information[0, 0] = t4 * (t7 + t9) / t10**2
-    t12 = t5 * t10
-    t11 = t4 * t9 / t12 - t0 * t3 * t7 / t12
-    t14 = _trigamma(t2)
-    t13 = t3 * (t7 + t1 * t9 - t14 * (1 + t0 * (2 + t0))) / t10
-    rows0 = (t8 > 512) & (t6 > 32)
+    t1 = np.exp(z[1])
+    t2 = t1**2
+    t3 = t0**2 * t2
+    t4 = 1 + t0
+    t5 = t1 / t4
+    t6 = _trigamma(t5)
+    t7 = t0 * t1 / t4
+    t8 = _trigamma(t7)
+    t9 = t4**2
+    information[0, 0] = t3 * (t6 + t8) / t9**2
+    t11 = t3 * t8
+    t12 = t4 * t9
+    t10 = t11 / t12 - t0 * t2 * t6 / t12
+    t14 = _trigamma(t1)
+    t13 = t2 * t6 / t9 - t2 * t14 + t11 / t9
+    rows0 = (t7 > 512) & (t5 > 32)
     if rows0.any():
         t15 = np.exp(-(z[0] + z[1]))
         t16 = (
-            _series((t5 * t15)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
+            _series((t4 * t15)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
             43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
         )
         t17 = (
-            _series((t5 * np.exp(-z[1]))**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
+            _series((t4 * np.exp(-z[1]))**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
             43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t11 = np.where(rows0, t15 * t16 - 0.5 * np.expm1(z[0]) / t5 - np.exp(z[0] - z[1]) * t17, t11)
-    t18 = np.abs(z[0])
-    rows1 = (z[1] > 8) & (t18 < 8)
+        t10 = np.where(rows0, t15 * t16 - 0.5 * np.expm1(z[0]) / t4 - np.exp(z[0] - z[1]) * t17, t10)
+    t18 = np.exp(-z[1])
+    t19 = np.abs(z[0])
+    rows1 = (t18 < 0.001) & (t19 < 6)
     if rows1.any():
-        t19 = np.exp(-z[1])
         t20 = (
-            _series(t19**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            _series(t18**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
         t21 = 1 + np.exp(-z[0])
@@ -442,36 +443,35 @@ def row_information(z: Array) -> Array:
             _series(t22**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t24 = t19 * t21
+        t24 = t18 * t21
         t25 = (
             _series(t24**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t13 = np.where(rows1, 0.5 - t19 * t20 + t22 * t23 + t24 * t25, t13)
-    rows2 = t18 > 8
+        t13 = np.where(rows1, 0.5 - t18 * t20 + t22 * t23 + t24 * t25, t13)
+    rows2 = (t1 > 16384) & (t19 < 8)
     if rows2.any():
-        t26 = _trigamma_step(t6, t8) + t0 * (2 * t14 + t0 * _trigamma_step(t8, t6))
-        t13 = np.where(rows2, -t3 * t26 / t10, t13)
-    rows3 = (z[1] > 16) & (t18 < 16)
-    if rows3.any():
-        t27 = np.exp(-z[1])
-        t28 = (
-            _series(t27**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t26 = (
+            _series(t18**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t29 = 1 + np.exp(-z[0])
-        t30 = np.exp(z[0] - z[1]) * t29
+        t27 = 1 + np.exp(-z[0])
+        t28 = np.exp(z[0] - z[1]) * t27
+        t29 = (
+            _series(t28**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t30 = t18 * t27
         t31 = (
             _series(t30**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t32 = t27 * t29
-        t33 = (
-            _series(t32**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t13 = np.where(rows3, 0.5 - t27 * t28 + t30 * t31 + t32 * t33, t13)
-    information[1, 0] = t11
+        t13 = np.where(rows2, 0.5 - t18 * t26 + t28 * t29 + t30 * t31, t13)
+    rows3 = t19 > 8
+    if rows3.any():
+        t32 = _trigamma_step(t5, t7) + t0 * (2 * t14 + t0 * _trigamma_step(t7, t5))
+        t13 = np.where(rows3, -t2 * t32 / t9, t13)
+    information[1, 0] = t10
     information[1, 1] = t13
     information[0, 1] = information[1, 0]
     return information
@@ -600,7 +600,7 @@ def _trigamma_step(x: Any, step: Any) -> Any:
     return total
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -666,9 +666,7 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {
-        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
-    }
+    rows = {name: np.tile(np.take(value, kept), tries) if np.ndim(value) else value for name, value in fixed.items()}
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):
@@ -780,6 +778,7 @@ ACCURACY: dict[str, Any] = {
         "hessian[1, 0]": ["z2 < -7.6 and 0.45 < y < 0.55"],
         "hessian[1, 1]": ["z2 > 3.8 and 0.45 < y < 0.55"],
         "whole loss": ["z2 > 11 and 1.1e-07 < z1 < 0.00011", "z2 > 23"],
+        "information[1, 1]": ["z2 > 15 and z1 > 7.6", "z2 > 23"],
     },
     "holes": {
         "loss": [{"z1": [1.1e-07, 0.00011], "z2": [11.0, np.inf]}, {"z2": [23.0, np.inf]}],
@@ -787,5 +786,6 @@ ACCURACY: dict[str, Any] = {
         "hessian[1, 0]": [{"y": [0.45, 0.55], "z2": [-np.inf, -7.6]}],
         "hessian[1, 1]": [{"y": [0.45, 0.55], "z2": [3.8, np.inf]}],
         "whole loss": [{"z1": [1.1e-07, 0.00011], "z2": [11.0, np.inf]}, {"z2": [23.0, np.inf]}],
+        "information[1, 1]": [{"z1": [7.6, np.inf], "z2": [15.0, np.inf]}, {"z2": [23.0, np.inf]}],
     },
 }

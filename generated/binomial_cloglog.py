@@ -224,18 +224,17 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
     n = _floats(n)
     t0 = -n
     t1 = np.exp(z[0])
-    t2 = -t1
-    t3 = np.expm1(t2)
-    t4 = t3**2
-    slope = t0 * t1**2 * np.exp(t2) * (t1 + 2 * t3) / t4
+    t2 = np.expm1(-t1)
+    t3 = t2**2
+    slope = t0 * np.exp(2 * z[0] - t1) * (t1 + 2 * t2) / t3
     rows0 = z[0] > 32
     if rows0.any():
-        t5 = t0 * np.exp(3 * z[0] - t1) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t1)))
-        slope = np.where(rows0, t5 / t4, slope)
+        t4 = t0 * np.exp(3 * z[0] - t1) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t1)))
+        slope = np.where(rows0, t4 / t3, slope)
     rows1 = z[0] < -32
     if rows1.any():
-        t6 = _exp_tail(t1, 1)
-        slope = np.where(rows1, t0 * t1 * (1 + t6 * (t1 - 2)) / t6**2, slope)
+        t5 = _exp_tail(t1, 1)
+        slope = np.where(rows1, t0 * t1 * (1 + t5 * (t1 - 2)) / t5**2, slope)
     return slope
 
 
@@ -366,7 +365,7 @@ def _floats(value: Any) -> Any:
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

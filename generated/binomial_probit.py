@@ -411,7 +411,7 @@ def _floats(value: Any) -> Any:
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

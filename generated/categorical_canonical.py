@@ -213,7 +213,7 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
 
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
-    return (np.isfinite(z)).all(axis=0)
+    return np.logical_and.reduce(np.isfinite(z))
 
 
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
@@ -249,7 +249,7 @@ def escape_constraints(y: Array) -> tuple[Array, Mask]:
     return _ranking_constraints(np.asarray(y) > 0)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -384,8 +384,8 @@ RECORD: dict[str, Any] = {
     "link": "canonical",
     "predictors": ["z"],
     "inverse_link": None,
-    "eta": ["z"],
     "estimated": {},
+    "eta": ["z"],
 }
 
 ACCURACY: dict[str, Any] = {

@@ -112,8 +112,7 @@ def variance(eta: Any) -> Array:
     term = 1 + x
     total = term.sum(axis=0)
     bend = -_trigamma(total)
-    rise = 1
-    rise = np.full(x.shape, rise)
+    rise = np.full(x.shape, 1, dtype=float)
     scaled = bend * rise
     others = _others(term)
     t0 = 1 + x
@@ -243,7 +242,7 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
 
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
-    return (np.isfinite(z)).all(axis=0)
+    return np.logical_and.reduce(np.isfinite(z))
 
 
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
@@ -315,7 +314,7 @@ def _trigamma_step(x: Any, step: Any) -> Any:
     return total
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -432,8 +431,8 @@ RECORD: dict[str, Any] = {
     "link": {"alpha": "log"},
     "predictors": ["z"],
     "inverse_link": None,
-    "eta": ["exp(z) - 1"],
     "estimated": {},
+    "eta": ["exp(z) - 1"],
 }
 
 ACCURACY: dict[str, Any] = {

@@ -112,8 +112,7 @@ def variance(eta: Any) -> Array:
     term = 1 + x
     total = term.sum(axis=0)
     bend = -_trigamma(total)
-    rise = 1
-    rise = np.full(x.shape, rise)
+    rise = np.full(x.shape, 1, dtype=float)
     scaled = bend * rise
     others = _others(term)
     t0 = 1 + x
@@ -156,8 +155,7 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     bend = -_trigamma(total)
     own = special.gammaln(1 + x) - np.log(y) * x
     gradient = slope + (special.psi(1 + x) - np.log(y))
-    rise = 1
-    rise = np.full(x.shape, rise)
+    rise = np.full(x.shape, 1, dtype=float)
     scaled = bend * rise
     others = _others(term)
     t0 = 1 + x
@@ -175,8 +173,7 @@ def row_information(z: Array) -> Array:
     term = 1 + x
     total = term.sum(axis=0)
     bend = -_trigamma(total)
-    rise = 1
-    rise = np.full(x.shape, rise)
+    rise = np.full(x.shape, 1, dtype=float)
     scaled = bend * rise
     others = _others(term)
     t0 = 1 + x
@@ -219,7 +216,7 @@ def row_parameters(z: Array) -> tuple[Array, ...]:
 
 def in_domain(z: Array) -> Mask:
     """Which rows' predictors give a distribution."""
-    return ((z > -1) & (z < np.inf)).all(axis=0)
+    return np.logical_and.reduce((z > -1) & (z < np.inf))
 
 
 def predictor_bounds() -> tuple[tuple[Any, Any], ...]:
@@ -291,7 +288,7 @@ def _trigamma_step(x: Any, step: Any) -> Any:
     return total
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -408,8 +405,8 @@ RECORD: dict[str, Any] = {
     "link": "canonical",
     "predictors": ["z"],
     "inverse_link": None,
-    "eta": ["z"],
     "estimated": {},
+    "eta": ["z"],
 }
 
 ACCURACY: dict[str, Any] = {

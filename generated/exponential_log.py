@@ -248,7 +248,7 @@ def _times(weight: Any, value: Any) -> Any:
     return np.where(weight == 0, 0.0, weight * value)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

@@ -178,20 +178,12 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = 1 + t0
-    t2 = np.expm1(z[0])
-    t3 = t2 * t2**2
-    t4 = -t0
-    t5 = np.log1p(t4)
-    t6 = t0**2
-    t7 = t5**2
-    slope = t0 * t1 / (t3 * t5) + 3 * t6 / (t3 * t7) + 2 * (t0 * t6) / (t3 * (t5 * t7))
-    rows0 = z[0] < -32
-    if rows0.any():
-        t8 = _log_tail(t4, 2)
-        t9 = _log_tail(t4, 1)
-        t10 = t0 * (1 + t8 * (t0 * (2 + t1 * t8) - 1)) / (t3 * (t9 * t9**2))
-        slope = np.where(rows0, -t10, slope)
+    t1 = -t0
+    t2 = _log_tail(t1, 2)
+    t3 = np.expm1(z[0])
+    t4 = _log_tail(t1, 1)
+    t5 = t0 * (1 + t2 * (t0 * (2 + (1 + t0) * t2) - 1)) / (t3 * t3**2 * (t4 * t4**2))
+    slope = -t5
     return slope
 
 
@@ -306,7 +298,7 @@ def _log_tail(x: Any, order: int) -> Any:
     return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

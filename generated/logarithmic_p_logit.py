@@ -219,24 +219,18 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = np.log1p(t0)
+    t1 = _log_tail(t0, 1)
     t2 = 1 + t0
-    t3 = t2 * t2**2
-    t4 = t0 * (t0 - t1) * (t2 * t1 - 2 * t0) / (t3 * (t1 * t1**2))
-    slope = -t4
-    rows0 = z[0] < -32
+    t3 = t0 * _log_tail(t0, 2) * (t1 * t2 - 2) / (t1 * t1**2 * (t2 * t2**2))
+    slope = -t3
+    rows0 = z[0] > 32
     if rows0.any():
-        t5 = _log_tail(t0, 2)
-        t6 = _log_tail(t0, 1)
-        slope = np.where(rows0, t0 * t5 * (t0 * t2 * t5 - np.expm1(z[0])) / (t6 * t6**2 * t3), slope)
-    rows1 = z[0] > 32
-    if rows1.any():
-        t7 = np.exp(-z[0])
-        t8 = 1 + t7
-        t9 = np.log1p(t7)
-        t10 = z[0] + t9
-        t11 = (t8 * t9 + (z[0] * t8 - 2)) * (1 - t7 * t10) / (t8 * t8**2 * (t10 * t10**2))
-        slope = np.where(rows1, -t11, slope)
+        t4 = np.exp(-z[0])
+        t5 = 1 + t4
+        t6 = np.log1p(t4)
+        t7 = z[0] + t6
+        t8 = (t5 * t6 + (z[0] * t5 - 2)) * (1 - t4 * t7) / (t5 * t5**2 * (t7 * t7**2))
+        slope = np.where(rows0, -t8, slope)
     return slope
 
 
@@ -357,7 +351,7 @@ def _log_tail(x: Any, order: int) -> Any:
     return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

@@ -243,7 +243,7 @@ def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
 
 def in_domain(z: Array, *, n: Constant) -> Mask:
     """Which rows' predictors give a distribution."""
-    return (np.isfinite(z)).all(axis=0)
+    return np.logical_and.reduce(np.isfinite(z))
 
 
 def predictor_bounds(*, n: Constant) -> tuple[tuple[Any, Any], ...]:
@@ -290,7 +290,7 @@ def _floats(value: Any) -> Any:
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -423,8 +423,8 @@ RECORD: dict[str, Any] = {
     "link": "canonical",
     "predictors": ["z"],
     "inverse_link": None,
-    "eta": ["z"],
     "estimated": {},
+    "eta": ["z"],
 }
 
 ACCURACY: dict[str, Any] = {

@@ -207,7 +207,7 @@ def _link(parameters: Array) -> Array:
     return z
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 
@@ -273,9 +273,7 @@ def _search_start(
     scales = np.array([size, spread, spread**2, size**2 / spread**2, size / spread**2])
     summaries = np.concatenate([[middle], scales, 1 / scales, -1 / scales, np.log(scales[:2])])
     tries = len(summaries) + 1
-    rows = {
-        name: np.tile(value[kept], tries) if isinstance(value, np.ndarray) else value for name, value in fixed.items()
-    }
+    rows = {name: np.tile(np.take(value, kept), tries) if np.ndim(value) else value for name, value in fixed.items()}
     best = link(parameters[:, None].repeat(tries * len(kept), axis=1), **rows)[:, 0]
     unchanged = 0
     for turn in range(4 * len(parameters)):

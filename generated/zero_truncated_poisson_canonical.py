@@ -205,7 +205,7 @@ def row_information_slope(z: Array) -> Array:
     t5 = np.expm1(t1)
     t6 = t5 * t5**2
     slope = -t4 / t6
-    rows0 = z[0] < -3
+    rows0 = z[0] < -2
     if rows0.any():
         t7 = _exp_tail(t0, 2)
         t8 = np.exp(z[0] + t0) * (1 + t7 * (np.expm1(z[0]) + t0 * t7))
@@ -338,7 +338,7 @@ def _exp_tail(x: Any, order: int) -> Any:
     return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
 
 
-def _require(holds: Mask, problem: str) -> None:
+def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
 

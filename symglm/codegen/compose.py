@@ -1,6 +1,6 @@
 """Join a family and a link: its parameters as functions of the linear predictors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from symglm.spelling import Spelling
 from symglm.symbolic import points
 from symglm.symbolic.form import Form, ValueSet
 from symglm.symbolic.parse import to_text
+from symglm.symbolic.points import Point
 from symglm.symbolic.sets import REALS, Sets, assumptions, between, interval, symbols_of
 
 
@@ -79,11 +80,13 @@ def compose(family: Expectations, link: Spelling) -> Composition:
         composition = _on_mean(family, link)
     else:
         composition = _on_parameters(family, parameter_functions(family.form, link or {}))
-    if natural is not None and all(
-        analysis.agree(eta, z, family.points) for eta, z in zip(natural.eta, composition.forward, strict=True)
-    ):
-        return _canonical(family)
-    return composition
+    if natural is None:
+        return composition
+
+    def is_eta(at: Sequence[Point]) -> bool:
+        return all(analysis.agree(eta, z, at) for eta, z in zip(natural.eta, composition.forward, strict=True))
+
+    return _canonical(family) if is_eta(family.points) and is_eta(points.probe(family.sets)) else composition
 
 
 def spans_all_reals(form: Form) -> bool:

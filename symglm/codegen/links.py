@@ -30,6 +30,8 @@ NAMED = {
     "inverse_squared": (1 / X**2, 1 / sp.sqrt(Z), _POSITIVE, (sp.oo, sp.S.Zero)),
     "sqrt": (sp.sqrt(X), Z**2, _POSITIVE, _POSITIVE),
 }
+# Where an expression must agree with a named link to be taken for it.
+_LANDMARKS = [sp.Rational(text) for text in ("0.4", "0.7", "0.1", "1e-9", "0.999999", "3", "50", "1e9", "-0.3", "-1e9")]
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,9 @@ def read(text: str, variables: tuple[str, ...], declared: Mapping[str, sp.Symbol
     function = parse_expression(text, {**declared, **dict.fromkeys(variables, X)})
     if not function.has(X):
         raise ParseError(f"The link {text[:80]!r} does not depend on {variables[0]}. {advice}")
-    inside = [{X: sp.Rational(tenths, 10)} for tenths in (1, 4, 7)]
-    if function.free_symbols == {X} and not function.has(sp.Piecewise, sp.Abs, sp.Min, sp.Max, sp.sign, sp.floor):
-        return next((entry[0] for entry in NAMED.values() if analysis.agree(function, entry[0], inside)), function)
+    for named, _, (low, high), _ in NAMED.values() if function.free_symbols == {X} else ():
+        if analysis.agree(function, named, [{X: x} for x in _LANDMARKS if low < x < high]):
+            return named
     return function
 
 

@@ -94,10 +94,17 @@ def lowest(model: Composition, loss: Loss) -> sp.Expr | None:
         at = points.extended(family.points, {TARGET: family.of_statistics[0]})
         least = tidy(least.xreplace({parameter: family.matching[0]}), at)
     least = least.xreplace({parameter: statistic, TARGET: statistic})
-    excess = offset(model, loss)
-    return analysis.by_case(
-        lambda case: _with_limits(case, family), least + excess, set(family.fixed), family.support.low
-    )
+    least += offset(model, loss)
+    least = analysis.by_case(lambda case: _with_limits(case, family), least, set(family.fixed), family.support.low)
+    # The inverse of the mean need not hold for a y that is no mean of the family.
+    gap = loss.varying - least
+    return least if all(points.value(gap, at) > -1e-20 for at in model.points + _far_responses(model)) else None
+
+
+def _far_responses(model: Composition) -> list[dict]:
+    family = model.family
+    given = {symbol: value for symbol, value in model.points[0].items() if symbol != family.y}
+    return points.sample({family.y: family.support}, 8, decades=2, given=given)
 
 
 def _with_limits(least: sp.Expr, family: Expectations) -> sp.Expr:
@@ -125,18 +132,21 @@ def _with_square(loss: sp.Expr, model: Composition) -> sp.Expr:
     # Only a square of the statistic in log b, or as a statistic itself, is worth the expansion.
     squares = sp.expand_mul(sp.Add(*natural.T, natural.log_b or 0)).atoms(sp.Pow)
     statistic = next((part for part in natural.T if part**2 in squares), None)
-    if natural.log_b is None and model.family.density.variance == 1:
-        statistic, loss = y, loss + y**2 / 2
+    lent = sp.S.Zero
+    if (variance := model.family.density.variance) is not None and variance.is_number:
+        # There is no b(y) to hold the square.
+        statistic, lent = y, y**2 / (2 * variance)
     if statistic is None:
         return loss
     t = sp.Dummy("t", real=True)
-    powers = sp.collect(sp.expand(loss.xreplace({statistic: t}), log=False, power_exp=False), t, evaluate=False)
+    expanded = sp.expand((loss + lent).xreplace({statistic: t}), log=False, power_exp=False)
+    powers = sp.collect(expanded, t, evaluate=False)
     second, first = powers.pop(t**2, sp.S.Zero), powers.pop(t, sp.S.Zero)
     rest = sp.Add(*(power * factor for power, factor in powers.items()))
     if second == 0 or not first.has(*model.z) or (first + second).has(t, y):
         return loss
     centre = compact(-first / (2 * second), model.points)
     remainder = sp.expand(rest - second * centre**2, log=False, power_exp=False)
-    if sp.count_ops(remainder) >= sp.count_ops(rest):
+    if sp.count_ops(remainder) >= sp.count_ops(rest) and remainder != 0:
         return loss
-    return (second * (t - centre) ** 2 + remainder).xreplace({t: statistic})
+    return (second * (t - centre) ** 2 + remainder).xreplace({t: statistic}) - lent

@@ -26,6 +26,7 @@ DERIVED = {
     "moving bound": lambda: (symglm.derive("a * m^a / y^(a + 1)", "[m, oo)", {"a": POSITIVE}, {"m": POSITIVE}), "log"),
     "a sum in b": lambda: (symglm.derive(HERMITE, COUNTS, {"t": POSITIVE}, {"c": POSITIVE}), None),
     "own link": lambda: ("poisson", "log(exp(mu) - 1)"),
+    "constant variance": lambda: (symglm.from_variance("1", REALS), "log"),
     "quasi": lambda: (symglm.from_variance("mu * (1 - mu)", "[0, 1]"), "probit"),
 }
 NAMES = [*sorted({name for links in INDEX.values() for name in links.values()}), *DERIVED]
@@ -142,6 +143,15 @@ def test_orders_are_the_derivatives_of_the_loss(case):
     if hasattr(case.module, "row_deviance"):
         assert (case.call("row_deviance", z, y) >= 0).all()
         close(2 * gradient, case.differences(lambda at: case.call("row_deviance", at, y), z))
+
+
+def test_the_deviance_is_zero_where_the_gradient_is(case):
+    if hasattr(case.module, "row_deviance") and case.info["response"] != "binary" and not case.vector:
+        z = case.z.copy()
+        y = np.full(ROWS, np.sort(case.y)[2])
+        z[:] = case.call("start", y, None)
+        close(case.call("row_first_order", z, y)[1] / case.call("row_information", z)[0] ** 0.5 + 1, 1.0)
+        close(case.call("row_deviance", z, y) + 1, 1.0, 1e-9)
 
 
 def test_joint_functions_take_the_estimated_constants_as_predictors(case):

@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 import symglm
+from symglm.codegen import links
 from symglm.codegen.compose import compose
 from symglm.codegen.expectations import Expectations
 from symglm.codegen.loss import loss_of
@@ -46,7 +47,7 @@ def test_a_link_is_inverted_on_its_own_range(family, link, bounds, z, parameter)
 
 
 @pytest.mark.parametrize(
-    ("family", "links"),
+    ("family", "spellings"),
     [
         ("bernoulli", [None, "canonical", "logit", {"p": "logit"}, "log(mu/(1 - mu))", {"p": "log(p) - log(1 - p)"}]),
         ("binomial", ["probit", {"p": "probit"}]),
@@ -54,8 +55,13 @@ def test_a_link_is_inverted_on_its_own_range(family, link, bounds, z, parameter)
         ("beta", [None, "logit", {"phi": "log"}]),
     ],
 )
-def test_spellings_of_one_link_come_to_the_same(family, links):
-    assert len({str(composed(family, link).spelling) for link in links}) == 1
+def test_spellings_of_one_link_come_to_the_same(family, spellings):
+    assert len({str(composed(family, link).spelling) for link in spellings}) == 1
+
+
+def test_a_link_that_only_resembles_a_named_one_stays_itself():
+    for text in ("log(exp(900*mu) - 1)/900", "log(mu) if mu < 100 else log(100) + mu/100 - 1"):
+        assert links.name_of(links.read(text, ("mu",), {})) is None
 
 
 @pytest.mark.parametrize(
