@@ -8,8 +8,9 @@ import sys
 import time
 from pathlib import Path
 
-import symglm
 import symglm.generated
+
+import symglm
 
 FOLDER = Path(symglm.generated.__file__).parent
 

@@ -17,9 +17,9 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+import symglm.generated
 
 import symglm
-import symglm.generated
 from symglm.testing.catalog import OF_ANY_FUNCTIONS, OF_GENERATED_MODULES
 from symglm.testing.law import law_of
 

@@ -50,9 +50,8 @@ def _of_formulas(coding: "TableCoding", theta: Array) -> Statements:
     lines = [f"{variables[factor.name]} = {printer.factor(factor)}" for factor in plan.factors]
     lines.append(f"z = np.zeros(({'len(x1)' if variables else '_row_count(data)'}, {k}))")
     if len(variables) > 1:
-        lines.append(
-            f'_refuse(len({{{", ".join(f"len({v})" for v in variables.values())}}}) > 1, "The columns differ in length")'
-        )
+        lengths = ", ".join(f"len({variable})" for variable in variables.values())
+        lines.append(f'_refuse(len({{{lengths}}}) > 1, "The columns differ in length")')
     shared = len(coding.columns) == 1
     parts = [theta.reshape(k, -1)] if shared else np.split(theta[None], np.cumsum(coding.layout.widths)[:-1], axis=1)
     for position, (formula, columns, part) in enumerate(zip(plan.formulas, coding.columns, parts, strict=True)):

@@ -139,7 +139,8 @@ def _spline(name: str, values: list[Any], keywords: dict[str, Any], state: Any, 
         series = np.linalg.solve(chebyshev.chebvander(2 * (x - start) / (end - start) - 1, degree), true(x))
         series[np.abs(series) < 1e-13 * np.abs(series).max()] = 0  # rounding, which extrapolation would magnify
         pieces.append(series.tolist() if np.isfinite(series).all() else None)
-    repeats = name == "cc" and np.allclose(*true(knots[0] + width * np.array([0.3, 1.3])), atol=1e-12)
+    inside, one_period_on = true(knots[0] + width * np.array([0.3, 1.3])) if name == "cc" else (0, 1)
+    repeats = np.allclose(inside, one_period_on, atol=1e-12)
     table = {"edges": edges.tolist(), "pieces": pieces, "cyclic": bool(repeats)}
     for x in (knots, knots[:-1] + np.diff(knots) / 7, *(knots[0] + width * np.array([[-2.3], [3.1]]))):
         if not np.allclose(runtime._spline(x, **table), true(x), rtol=1e-8, atol=1e-10, equal_nan=True):

@@ -1,6 +1,7 @@
 """The functions that a scoring module copies, as far as it needs them. They use NumPy only."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,12 @@ def _numbers(data: Any, name: str) -> Array:
 
 
 def _labels(data: Any, name: str) -> NDArray[Any]:
-    labels = _column(data, name).astype(object)
-    present = [label == label if isinstance(label, str | int | float | np.generic) else False for label in labels]
+    labels = _column(data, name)
+    labels = (labels.astype(f"{labels.dtype.kind}8[us]") if labels.dtype.kind in "mM" else labels).astype(object)
+    for row, label in enumerate(labels):
+        if isinstance(label, date):
+            labels[row] = label.isoformat().removesuffix("T00:00:00")
+    present = [isinstance(label, str | int | float | np.generic) and label == label for label in labels]
     _refuse(~np.array(present, bool), f"The column {name!r} is missing, or neither text nor a number,")
     return labels
 

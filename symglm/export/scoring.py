@@ -126,10 +126,8 @@ def _borrowed(wanted: set[str], modules: Iterable[str]) -> tuple[list[str], list
         wanted = wanted.union(*(_read_names(definitions[name]) for name in missing))
     used = [code for name, code in definitions.items() if name in taken]
     aliases = [code for code in used if not code.startswith(("def ", "@"))]
-    header = sorted(
-        {line for name, line in imports.items() if name in wanted},
-        key=lambda line: (line.split()[1].startswith(("numpy", "scipy")), line.split()[1]),
-    )
+    header = [line for name, line in imports.items() if name in wanted]
+    header.sort(key=lambda line: (line.split()[1].startswith(("numpy", "scipy")), line.split()[1]))
     return [*header, "", *aliases], [code for code in used if code not in aliases]
 
 

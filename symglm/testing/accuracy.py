@@ -12,12 +12,13 @@ import numpy as np
 
 from symglm.kernels.contract import Array, Mask
 from symglm.symbolic.totals.evaluate import context
+from symglm.testing.compare import require
 from symglm.testing.examples import Sweep, sweep_limit
 from symglm.testing.law import Numbers
 from symglm.testing.result import Violation
 from symglm.testing.spans import Span
 from symglm.testing.subject import Subject
-from symglm.testing.truth import Truth
+from symglm.testing.truth import truth_at
 
 TOLERANCE = 1e-10
 TINY = 1e-280  # the floor of a quantity that must keep its digits however small it gets
@@ -81,10 +82,8 @@ def _suspects(values: Array, x: Array, floor: float) -> Iterator[int]:
     size = np.minimum(np.abs(values[:, middle]), np.abs(values[:, 1:][:, _ORDER // 2 : -(_ORDER // 2)]))
     scale = floor + size + (1 + np.abs(x[middle])) * np.fmin(slopes[:, : 1 - _ORDER], slopes[:, _ORDER - 1 :])
     # A smooth function is nearly a polynomial, or else its logarithm is.
-    roughness = np.fmin(
-        np.abs(np.diff(values, _ORDER)),
-        np.abs(np.diff(np.log(np.abs(values) + TINY), _ORDER)) * (size + scale * TOLERANCE),
-    )
+    plain, logarithmic = (np.abs(np.diff(form, _ORDER)) for form in (values, np.log(np.abs(values))))
+    roughness = np.fmin(plain, logarithmic * (size + scale * TOLERANCE))
     roughness = np.nan_to_num(roughness / scale, posinf=0).max(axis=0)
     if roughness.max() > _JUMP * TOLERANCE / 4:
         yield from roughness.argmax() + _ORDER // 2 + np.arange(2)
@@ -97,51 +96,55 @@ class _Judge:
         self.precisions = _NUMERIC_PRECISIONS if law.is_numeric else _PRECISIONS
         self.usual = np.array([span.at(0.25) for span in view.spans])
         constants = subject.space.symbols(example.fixed)
-        self.truth = cache(lambda x, bits: Truth(law, np.array(x), view.spans, example.y, constants, bits))
+        self.truth = lambda x, bits: truth_at(law, x, view.spans, example.y, constants, bits)
         self.values = cache(lambda x: view.evaluate(np.array(x)[:, None]))
 
     def settles(self, name: str, x: Array) -> bool:
-        """A value passes once it agrees at any precision. It fails only where two precisions agree on another."""
+        """Whether the value at x is shown to be right. One that is shown to be wrong raises a Violation."""
         output = self.view.outputs[name]
-        got = self.values(tuple(x))[name].ravel()
         holes = self.subject.holes(output.claims)
         place = dict(zip(self.view.names, x, strict=True))
         if any(all(low <= place[v] <= high for v, (low, high) in box.items() if v in place) for box in holes):
             return False
+        got = self.values(tuple(x))[name].ravel()
         floor, shift = np.full(len(got), 1.0 if holes else output.floor), context().zero
         if output.is_matrix and len(got) > 1:
             floor += _BESIDE_LARGEST * np.nan_to_num(np.abs(got), posinf=0).max()
         if output.shifted:
-            if not self.view.inside(self.usual[:, None]).all():
+            exact = self.truth(self.usual, self.precisions[0]).get(output.truth)[0]
+            if not (self.view.inside(self.usual[:, None]).all() and abs(exact) < _LARGEST):
                 return False
-            usual = float(self.values(tuple(self.usual))[name].ravel()[0])
-            shift = usual - self.truth(tuple(self.usual), self.precisions[0]).get(output.truth)[0]
-            if not context().isfinite(shift):
-                if not np.isfinite(usual) and abs(usual - shift) < _LARGEST:
-                    raise Violation(f"{name} at {self.view.variable} = {self.usual.tolist()} is {usual}.")
-                return False
-            floor += abs(usual)
-        unsettled, earlier = np.ones(len(got), bool), None
-        for bits in self.precisions:
-            exact = self.truth(tuple(x), bits).get(output.truth) + np.full(len(got), shift)
+            usual = self.values(tuple(self.usual))[name].item()
+            if usual == np.inf and output.truth == "deviance":
+                return False  # rightly so where the saturated fit is infinite; the property "deviance" judges that
+            require(np.isfinite(usual), f"{name} at {self.view.variable} = {self.usual.tolist()} is {usual}.")
+            floor, shift = floor + abs(usual), usual - exact
+        return self._compare(name, x, got, floor, np.full(len(got), shift))
+
+    def _compare(self, name: str, x: Array, got: Array, floor: Array, shift: Numbers) -> bool:
+        """A value passes once it agrees at any precision. It fails only where two precisions agree on another."""
+        output = self.view.outputs[name]
+        unsettled, earlier = np.ones(len(got), bool), np.full(len(got), np.nan)
+        for rung, bits in enumerate(self.precisions):
+            exact = self.truth(x, bits).get(output.truth) + shift
             true = exact.astype(float)
-            # Few bits can turn a tiny value into an exact zero.
-            usable = (np.abs(true) < _LARGEST) & ((true != 0) | (floor > TINY) | (bits > self.precisions[0]))
+            # Too few bits turn a tiny value into an exact zero.
+            resolved = (true != 0) | (floor > TINY)
+            usable = (np.abs(true) < _LARGEST) & (resolved | (rung > 0))
             error, allowed = np.abs(got - true), TOLERANCE * (floor + np.abs(true))
-            steady = earlier is not None and np.abs(true - earlier) <= allowed / 10
+            steady = np.abs(true - earlier) <= allowed / 10
             if (unsettled & usable & ~(error <= allowed) & (steady | (error < np.abs(true) / 1e4))).any():
-                allowed = allowed + TOLERANCE * self._sensitivity(output, x, bits, exact - np.full(len(got), shift))
-            unsettled &= ~(usable & (error <= allowed))
-            unsettled &= ~(_beyond_doubles(exact) & (np.abs(got) >= _LARGEST / 2))
-            if (wrong := np.flatnonzero(unsettled & usable & steady & np.isfinite(allowed))).size:
-                entry = f"[{wrong[0]}]" if len(got) > 1 else ""
+                allowed += TOLERANCE * self._sensitivity(output, x, bits, exact - shift)
+            unsettled &= ~(usable & (error <= allowed)) & ~(_beyond_doubles(exact) & ~(np.abs(got) < _LARGEST / 2))
+            for entry in np.flatnonzero(unsettled & usable & steady & np.isfinite(allowed)):
+                what = f"{name}[{entry}]" if len(got) > 1 else name
                 raise Violation(
-                    f"{name}{entry} at {self.view.variable} = {x.tolist()} is {got[wrong[0]]}, but mpmath gives "
-                    f"{true[wrong[0]]}{' after a shift' * output.shifted}; the allowance is {allowed[wrong[0]]:.2g}."
+                    f"{what} at {self.view.variable} = {x.tolist()} is {got[entry]}, but mpmath gives {true[entry]}"
+                    f"{' after a shift' * output.shifted}; the allowance is {allowed[entry]:.2g}."
                 )
             if not unsettled.any():
                 return True
-            earlier = np.where((true != 0) | (floor > TINY) | (bits > self.precisions[1]), true, np.nan)
+            earlier = np.where(resolved | (rung > 1), true, np.nan)
         return False
 
     def _sensitivity(self, output: Output, x: Array, bits: int, exact: Numbers) -> Array:
@@ -151,7 +154,7 @@ class _Judge:
             moved = x.copy()
             room = x[j] - span.low, span.high - x[j]
             moved[j] += 2.0**-20 * min(1 + abs(x[j]), *room) * (1 if room[0] < room[1] else -1)
-            change = self.truth(tuple(moved), bits).get(output.truth) - exact
+            change = self.truth(moved, bits).get(output.truth) - exact
             total += np.abs(change).astype(float) * ((1 + abs(x[j])) / abs(moved[j] - x[j]))
         return total
 

@@ -1,7 +1,7 @@
 """The rest of what the trainer relies on: domain, support, deviance, start, escapes and constants."""
 
 import math
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def rows_are_independent(subject: Subject, batch: Rows) -> bool:
     """Rows with constants of their own give together what they give alone, in fresh arrays of the full shape."""
     z, y, fixed = batch.z, batch.y, {keyword: np.array(values) for keyword, values in batch.fixed.items()}
     pair = [Rows({k: float(v[row]) for k, v in fixed.items()}, z[:, [row]], y[..., [row]]) for row in range(2)]
-    whole = y.astype(np.int64) if (y == np.round(y)).all() else y
+    whole: Any = y.astype(np.int64) if (y == np.round(y)).all() else y
 
     def results(name: str, z: Array, y: Array, fixed: Any) -> tuple[Array, ...]:
         result = subject.call(name, z, *[y][: name in _OF_BOTH], **fixed)
@@ -73,7 +73,7 @@ def deviance_reaches_zero(subject: Subject, rows: Rows) -> bool:
     for _ in range(40):
         loss, gradient = subject.call("row_first_order", z, y, **fixed)
         information = subject.call("row_information", z, **fixed)[..., 0]
-        if not (np.isfinite(information).all() and np.isfinite(gradient).all()):
+        if not (np.isfinite(information).all() and np.isfinite(gradient).all() and np.abs(z).max() < 1e6):
             break
         step = -np.linalg.pinv(information, 1e-30, hermitian=True) @ gradient
         # This is the squared Pearson residual, which vanishes only at the family's best, whatever the link.
@@ -106,32 +106,25 @@ def domain_is_declared(subject: Subject, rows: Rows) -> bool:
 
     def folds(j: int, end: float) -> bool:
         sides = (law.placed([*map(context().mpf, moved(j, end + gap).tolist())], at) for gap in (-1e-3, 1e-3))
-        return bool(np.allclose(*([float(side[p]) for p in law.parameters] for side in sides), rtol=1e-8, atol=1e-8))
+        before, after = ([float(side[parameter]) for parameter in law.parameters] for side in sides)
+        return bool(np.allclose(before, after, rtol=1e-8, atol=1e-8))
 
     with context().workprec(320):
         for j, span in enumerate(spans):
-            ends = [
-                (end, out * 1e-9 * (1 + abs(end)))
-                for end, out in ((span.low, -1), (span.high, 1))
-                if math.isfinite(end)
-            ]
-            require(
-                not (ends and subject.info["unrestricted"]),
-                "INFO calls the predictors unrestricted, but they have bounds.",
-            )
+            sides = ((span.low, -1e-9), (span.high, 1e-9))
+            ends = [(end, outward * (1 + abs(end))) for end, outward in sides if math.isfinite(end)]
+            require(not (ends and subject.info["unrestricted"]), "INFO says unrestricted, but there are bounds.")
             for value in (usual[j], -usual[j], math.nan, *(end + side * gap for end, gap in ends for side in (-1, 1))):
                 z = moved(j, value)
-                expected = value in span and valid(z)
                 got = subject.call("in_domain", z[:, None], **fixed)[0]
-                require(
-                    got == expected, f"in_domain is {got} at z = {z.tolist()}, against the bounds and declared sets."
-                )
+                # Eta's domain can hold a point that the parameters only approach, as polar ones do the origin.
+                expected = value in span and (valid(z) or (subject.info["canonical"] and valid(z + 1e-13)))
+                require(got == expected, f"in_domain is {got} at z = {z.tolist()}, against the declared sets.")
             for end, gap in ends:
                 tight = not valid(moved(j, end)) or not valid(moved(j, end + gap)) or folds(j, end)
                 require(tight, f"predictor_bounds ends at {end}, but the parameters are valid beyond.")
-                require(
-                    len(spans) > 1 or valid(moved(j, end - gap)), f"predictor_bounds ends at {end}, beyond the domain."
-                )
+                reached = not law.domain_is_box or valid(moved(j, end - gap))
+                require(reached, f"predictor_bounds ends at {end}, beyond the domain.")
     return True
 
 
@@ -185,19 +178,25 @@ def start_is_inside(subject: Subject, rows: Rows) -> bool:
 
 
 def escapes_never_rise(subject: Subject, rows: Rows) -> bool:
+    """A convex loss falls for ever along a direction from everywhere or nowhere, so there none may be left out."""
     A, applies = subject.call("escape_constraints", rows.y, **rows.fixed)
     axes = np.eye(len(rows.z))
     directions = [*axes, *-axes, axes.sum(axis=0), -axes.sum(axis=0), *(a - b for a, b in permutations(axes, 2))]
-    distances = np.r_[0, 2.0 ** np.arange(-3, 5)]
-    for row in range(rows.z.shape[1]):
-        for direction in (d for d in directions if (A[applies[:, row]] @ d >= 0).all()):
-            z = rows.z[:, [row]] + direction[:, None] * distances
-            loss = subject.call("row_first_order", z, rows.y[..., [row] * len(distances)], **rows.fixed)[0]
-            holds = (
-                subject.space.inside(z, rows.fixed).all()
-                and (loss[1:] <= (loss + 1e-9 * (1 + np.abs(loss)))[:-1]).all()
-            )
-            require(holds, f"Row {row} may escape along {direction.tolist()}, but its loss there goes {loss.tolist()}.")
+    # With several free predictors, an exact fit escapes along a direction of the row's own, which no list could hold.
+    complete = subject.convex and (len(axes) == 1 or subject.info["baseline"]) and not subject.space.is_costly
+    farthest = 1 if subject.space.is_costly else 16
+    distances = np.r_[0, farthest / 2.0 ** np.arange(7, -1, -1), 2.0 ** np.arange(8, 200 * complete, 4)]
+    near = distances <= farthest
+    for row, direction in product(range(rows.z.shape[1]), directions):
+        z = rows.z[:, [row]] + direction[:, None] * distances
+        loss, gradient = subject.call("row_first_order", z, rows.y[..., [row] * len(distances)], **rows.fixed)
+        inside, what = subject.space.inside(z, rows.fixed), f"Row {row}'s loss along {direction.tolist()}"
+        if (A[applies[:, row]] @ direction >= 0).all():
+            rises = ~(np.diff(loss[near]) <= 1e-9 * (1 + np.abs(loss[near][:-1])))
+            require(inside[near] & ~rises.any(), f"{what} goes {loss[near].tolist()}, yet that is listed as an escape.")
+        elif complete and direction @ gradient[:, 0] < -1e-6:
+            falls = inside.all() and (direction @ gradient <= 0).all()
+            require(not falls, f"{what} falls for ever, yet that is not listed as an escape.")
     return True
 
 

@@ -15,6 +15,7 @@ from symglm.testing.spans import QUARTERS, SIGNED, Span
 
 Fixed = Mapping[str, float]
 MODERATE = 3.0  # within a factor of e**3, about 20, of the usual value
+MILD = 1.0
 _WIDE_CONSTANTS = 4.6  # 0.01 to 100
 _WIDE_RESPONSES = 6.9  # 0.001 to 1000
 
@@ -68,6 +69,13 @@ class Space:
     sizes: Sequence[tuple[int, int]]  # the numbers of predictors and of entries of y that occur together
     bounds: Callable[[Fixed], Sequence[tuple[Any, Any]]]  # of each predictor, or one pair for all
     inside: Callable[[Array, Fixed], Mask]
+    is_costly: bool = (
+        False  # a sum or integral is evaluated numerically, which far from the usual values takes for ever
+    )
+
+    @property
+    def reach(self) -> float:
+        return MILD if self.is_costly else MODERATE
 
     def symbols(self, fixed: Fixed) -> dict[sp.Symbol, float]:
         return {self.constants[keyword][0]: value for keyword, value in fixed.items()}
@@ -80,7 +88,9 @@ class Space:
         assert isinstance(self.support, VectorSet)
         return float(numeric_value(self.support.total, self.symbols(fixed), 17))
 
-    def rows(self, n: int, reach: float = MODERATE) -> st.SearchStrategy[Rows]:
+    def rows(self, n: int, most: float = MODERATE) -> st.SearchStrategy[Rows]:
+        reach = min(most, self.reach)
+
         @st.composite
         def drawn(draw: st.DrawFn) -> Rows:
             fixed, k, entries = self._setting(draw, reach)
@@ -104,8 +114,8 @@ class Space:
 
         @st.composite
         def drawn(draw: st.DrawFn) -> Data:
-            fixed, k, entries = self._setting(draw, MODERATE)
-            ends = np.array([[span.at(MODERATE * draw(SIGNED)) for _ in range(2)] for span in self.spans(fixed, k)])
+            fixed, k, entries = self._setting(draw, self.reach)
+            ends = np.array([[span.at(self.reach * draw(SIGNED)) for _ in range(2)] for span in self.spans(fixed, k)])
             scale = (1.0, 2.0, -0.5, 4.0)[draw(QUARTERS)]
             theta = np.column_stack([ends[:, 0] / scale, (ends[:, 1] - ends[:, 0]) / 2]).ravel()
             X = np.array([[scale, 0.5], [scale, 2.0], [scale, 0.25]])
@@ -113,16 +123,17 @@ class Space:
 
         return drawn().filter(lambda data: self.inside(data.z, data.fixed).all())
 
-    def sweeps(self, spans: Callable[[Fixed, int], list[Span]], wide: bool) -> st.SearchStrategy[Sweep]:
+    def sweeps(self, spans: Callable[[Fixed, int], list[Span]]) -> st.SearchStrategy[Sweep]:
         """`spans` gives the intervals of the variables, from the constants and the number of predictors."""
+        wide = not self.is_costly
 
         @st.composite
         def drawn(draw: st.DrawFn) -> Sweep:
-            fixed, k, entries = self._setting(draw, _WIDE_CONSTANTS if wide else 1.0)
+            fixed, k, entries = self._setting(draw, _WIDE_CONSTANTS if wide else MILD)
             y = self._responses(draw, fixed, entries, 1, _WIDE_RESPONSES if wide else MODERATE)[..., 0]
             ranges = spans(fixed, k)
             limit = sweep_limit(len(ranges))
-            z = [span.far(draw(SIGNED), limit) if wide else span.at(draw(SIGNED)) for span in ranges]
+            z = [span.far(draw(SIGNED), limit) if wide else span.at(MILD * draw(SIGNED)) for span in ranges]
             return Sweep(fixed, np.array(z), y, draw(QUARTERS) % len(z) if len(z) > 1 else 0)
 
         return drawn()

@@ -17,6 +17,7 @@ from symglm.symbolic import vector
 from symglm.symbolic.declare import scope
 from symglm.symbolic.form import Form, ValueSet
 from symglm.symbolic.parse import parse_expression
+from symglm.symbolic.sets import symbols_of
 from symglm.symbolic.totals.evaluate import Number, compile_expression, context, real_value
 
 Numbers = Any  # an object array of mpmath numbers
@@ -60,11 +61,12 @@ class Law:
         condition = sp.true if natural is None else natural.eta_condition
         self.eta_condition = None if condition is sp.true else compile_expression(condition, {})
         self._set_loss(expression, source, density.is_kernel)
-        self.is_numeric = any(
-            part is not None and part.has(sp.Sum, sp.Integral) for part in (expression, natural and source.a)
-        )
+        parts = [sp.S.One if expression is None else expression, sp.S.One if natural is None else source.a]
+        self.is_numeric = sp.Tuple(*parts).has(sp.Sum, sp.Integral)
         sets = list(density.params.values()) * (entries if self.is_vector else 1)
         self._ends = [Formula(s.low, s.high) if isinstance(s, ValueSet) else Formula(sp.S.Zero, sp.S.One) for s in sets]
+        coupled = any(isinstance(s, ValueSet) and symbols_of(s) & {*self.parameters} for s in sets)
+        self.domain_is_box = len(self.parameters) == 1 or (self.eta_condition is None and not coupled)
         self.estimated: dict[sp.Symbol, tuple[sp.Symbol, Formula]] = {}
         for name, (predictor, text) in (record.get("estimated") or {}).items():
             u = sp.Symbol(predictor, real=True)

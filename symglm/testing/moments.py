@@ -87,18 +87,14 @@ def _scalar_rule(subject: Subject, example: Rows) -> Quadrature:
     t, shares, checks = (
         np.concatenate([getattr(p, part) for p in steps], axis=-1) for part in ("t", "shares", "checks")
     )
-    # Each panel's own error; all of the last on an open side, for the tail; and all that lies beyond the doubles.
-    last = [np.flatnonzero(side == s)[-1] for s in (0, 1) if (side == s).any()]
-    tail = np.zeros_like(shares)
-    for panel in last:
-        tail[:, panel] = 10 * shares[:, panel] * (t[-1, panel] not in axis.limits)
-    inside = np.clip(t, *axis.cuts) if isinstance(axis, Line) else t
     each = np.eye(len(side))[:, None]
-    doubts = [
-        *(checks[:, None] * each).reshape(-1, *t.shape),
-        *(tail * each[last]),
-        *(100 * shares * (sign * (t - inside) > 0) for sign in (1, -1)),
-    ]
+    doubts = list((checks[:, None] * each).reshape(-1, *t.shape))
+    # Where the walk stopped short of the support's end, the last panel stands for the tail.
+    for panel in (np.flatnonzero(side == s)[-1] for s in np.unique(side)):
+        if not (axis.discrete and axis.response(t[-1, panel])[0] in subject.call("support_grid", **example.fixed)[:2]):
+            doubts.append(10 * shares * each[panel])
+    inside = np.clip(t, *axis.cuts) if isinstance(axis, Line) else t
+    doubts += [100 * shares * (t < inside), 100 * shares * (t > inside)]
     return Quadrature(axis.response(inside).ravel(), shares.ravel(), np.reshape(doubts, (len(doubts), -1)))
 
 

@@ -11,7 +11,7 @@ from symglm.kernels.contract import Array
 from symglm.testing.compare import require, require_close
 from symglm.testing.examples import Data
 from symglm.testing.subject import PUBLIC, Subject
-from symglm.testing.truth import Truth
+from symglm.testing.truth import truth_at
 
 _STEPS = 4.0 ** -np.arange(5)
 _ROUNDING = 1e-12  # what a function's value may lose, relative to 1 + its size
@@ -96,7 +96,7 @@ def matches_density(subject: Subject, data: Data) -> bool:
         data = _taken(data, [0])
 
     def both(at: Data) -> Array:
-        rows = [Truth(law, z, spans, y, constants, 160).get("loss")[0] for z, y in zip(at.z.T, at.y, strict=True)]
+        rows = [truth_at(law, z, spans, y, constants, 160).get("loss")[0] for z, y in zip(at.z.T, at.y, strict=True)]
         return np.array([value(subject, "loss", at), float(sum(rows)), float(sum(map(abs, rows)))])
 
     what, (got, exact, size) = "loss", both(data)
@@ -136,5 +136,5 @@ def takes_weights(subject: Subject) -> bool:
 
 
 def weights_repeat(subject: Subject, data: Data) -> bool:
-    counts = [2, 3, 0]
+    counts = [3, 1, 0]
     return _sums_rows(subject, data, counts, f"repeating the rows {counts} times", weights=np.array(counts, float))

@@ -84,8 +84,8 @@ def subject_of(target: Any, link: Any, functions: Mapping[str, Any], declared: D
     if functions:
         if target is not None:
             raise SymglmError("Give either something to check or loss=, gradient= and hessian=, not both.")
-        arguments = [f"{name}={_spelled(function)}" for name, function in functions.items()]
-        return _handwritten("hand-written functions", ", ".join(arguments + options), functions, link, declared)
+        named = [f"{name}={_spelled(function)}" for name, function in functions.items()]
+        return _handwritten("hand-written functions", ", ".join(named + options), functions, link, declared)
     if target is None:
         raise SymglmError("Nothing to check. Give a family, a generated file, or loss=, gradient= and hessian=.")
     arguments = ", ".join([_spelled(target), *options])
@@ -114,6 +114,7 @@ def _described(module: Any, title: str, arguments: str, functions: Mapping[str, 
         sizes,
         lambda fixed: module.predictor_bounds(**fixed),
         lambda z, fixed: module.in_domain(z, **fixed),
+        law_of(module.RECORD, sizes[0][1]).is_numeric,
     )
     model = f"{info['family']} with {info['link']}"
     convex = info["convex"] or info["canonical"]

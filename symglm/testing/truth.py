@@ -1,7 +1,7 @@
 """What each generated function should give at one point, computed on demand at one precision."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,24 @@ from symglm.testing.law import Law, Numbers, derivatives, slopes
 from symglm.testing.spans import Span
 
 
-class Truth:
-    """`x` holds the predictors, or for `cumulants` the natural parameters, and `spans` their intervals."""
+def truth_at(
+    law: Law, x: Array, spans: Sequence[Span], y: Array, constants: Mapping[sp.Symbol, float], bits: int
+) -> "Truth":
+    """`x` holds the predictors, or for `a` and its derivatives the natural parameters, and `spans` their intervals."""
+    given = (*constants.items(), *zip(law.y, np.ravel(y).tolist(), strict=True))
+    return _remembered(law, tuple(x.tolist()), tuple(spans), given, bits)
 
+
+class Truth:
     def __init__(
-        self, law: Law, x: Array, spans: Sequence[Span], y: Array, constants: Mapping[sp.Symbol, float], bits: int
+        self, law: Law, x: Sequence[float], spans: Sequence[Span], given: Sequence[tuple[sp.Symbol, float]], bits: int
     ) -> None:
-        self.law, self.spans, self.constants, self.bits = law, spans, constants, bits
-        convert = context().convert
-        given = {**constants, **dict(zip(law.y, np.ravel(y).tolist(), strict=True))}
-        self.at = {symbol: convert(value) for symbol, value in given.items()}
+        self.law, self.given, self.bits = law, dict(given), bits
+        self.at = {symbol: context().convert(value) for symbol, value in given}
         with context().workprec(bits):
-            exact = np.array([convert(value) for value in x.tolist()], object)
-            self.steps = self._steps(exact, spans)
-            self.x = exact + self.steps / 3  # beside any removable singularity
+            self.point: Numbers = np.array([context().convert(value) for value in x], object)
+            self.steps = self._steps(self.point, spans)
+            self.x = self.point + self.steps / 3  # beside any removable singularity
 
     def get(self, name: str) -> Numbers:
         """The flat values of one of the properties below; NaN where they cannot be computed."""
@@ -64,7 +68,7 @@ class Truth:
 
     @property
     def parameters(self) -> list[Number]:
-        placed = self.law.placed(self.x, self.at)
+        placed = self.law.placed(self.point, self.at)
         return [placed[parameter] for parameter in self.law.parameters]
 
     @property
@@ -73,7 +77,7 @@ class Truth:
         return [placed[constant] for constant in self.law.estimated]
 
     def _cumulants_at(self, eta: Numbers) -> tuple[Number, Numbers, Numbers]:
-        spans = [Span.of(values, self.constants) for values in self.law.eta_sets]
+        spans = [Span.of(values, self.given) for values in self.law.eta_sets]
         return derivatives(lambda moved: self.law.a(moved, self.at), eta, self._steps(eta, spans))
 
     def _information_at(self, z: Numbers, covariance: Numbers) -> Numbers:
@@ -92,11 +96,11 @@ class Truth:
     def variance(self) -> Numbers:
         return np.diagonal(self._moments[2])[: len(self.law.y)]
 
-    @property
+    @cached_property
     def information(self) -> Numbers:
         return self._information_at(self.x, self._moments[2])
 
-    @property
+    @cached_property
     def information_slope(self) -> Numbers:
         def information(z: Numbers) -> Any:
             return self._information_at(z, self._cumulants_at(self.law.eta(z, self.at))[2])[0]
@@ -118,3 +122,7 @@ class Truth:
     @property
     def a_hessian(self) -> Numbers:
         return self.cumulants[2]
+
+
+# Sweeps and shrinking come back to the same points.
+_remembered = lru_cache(maxsize=2048)(Truth)

@@ -1,6 +1,6 @@
 """Which generated functions are held to mpmath, and to what."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -54,12 +54,8 @@ def _repeated(y: Array, z: Array) -> Array:
     return np.repeat(y[..., None], z.shape[1], axis=-1)
 
 
-def _sweeps(subject: Subject, spans: Callable[[Fixed, int], list[Span]]) -> st.SearchStrategy[Sweep]:
-    return subject.space.sweeps(spans, wide=not subject.law(subject.space.sizes[0][1]).is_numeric)
-
-
 def row_sweeps(subject: Subject) -> st.SearchStrategy[Sweep]:
-    return _sweeps(subject, subject.space.spans)
+    return subject.space.sweeps(subject.space.spans)
 
 
 def rows_are_accurate(subject: Subject, example: Sweep) -> bool:
@@ -90,7 +86,7 @@ def _joint_spans(subject: Subject, fixed: Fixed, k: int) -> list[Span]:
 
 
 def joint_sweeps(subject: Subject) -> st.SearchStrategy[Sweep]:
-    return _sweeps(subject, lambda fixed, k: _joint_spans(subject, fixed, k))
+    return subject.space.sweeps(lambda fixed, k: _joint_spans(subject, fixed, k))
 
 
 def joint_is_accurate(subject: Subject, example: Sweep) -> bool:
@@ -120,7 +116,7 @@ def _eta_spans(subject: Subject, fixed: Fixed, k: int) -> list[Span]:
 
 
 def eta_sweeps(subject: Subject) -> st.SearchStrategy[Sweep]:
-    return _sweeps(subject, lambda fixed, k: _eta_spans(subject, fixed, k))
+    return subject.space.sweeps(lambda fixed, k: _eta_spans(subject, fixed, k))
 
 
 def log_partition_is_accurate(subject: Subject, example: Sweep) -> bool:

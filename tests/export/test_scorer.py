@@ -25,6 +25,7 @@ def rows(n, seed):
             "h": rng.choice([10, 20], n),
             "flag": rng.random(n) < 0.5,
             "when": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, n), "D"),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 3, n) * 12, "h"),
             "exposure": rng.uniform(0.5, 2, n),
             "trials": rng.integers(20, 30, n),
             "count": rng.negative_binomial(3, 0.5, n).clip(max=20),
@@ -60,7 +61,7 @@ def imported(path):
     [
         "1",
         "x + g + C(h) + flag + when",
-        "0 + g*x + C(h):w",
+        "0 + g*x + C(h):w + C(day)",
         "g:C(h) + x:w:g",
         "C(g, Sum)*x + C(h, contr.helmert):C(g, Poly)",
         "C(g, Treatment('b')) + C(x // 3) + C(x > 4)",

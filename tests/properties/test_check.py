@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import symglm.generated
 from scipy import special
 
 import symglm
-import symglm.generated
 from symglm.testing import properties
 
 POISSON = (Path(symglm.generated.__file__).parent / "poisson_log.py").read_text(encoding="utf-8")
@@ -34,10 +34,8 @@ def failed(result):
 def patched(tmp_path, function, change):
     """The Poisson's module, with `value`, the result of one function, changed."""
     path = tmp_path / "patched.py"
-    path.write_text(
-        f"{POISSON}\n_true = {function}\n\ndef {function}(z, *others):\n    value = _true(z, *others)\n    return {change}\n",
-        encoding="utf-8",
-    )
+    wrapper = f"_true = {function}\n\ndef {function}(z, *others):\n    value = _true(z, *others)\n    return {change}"
+    path.write_text(f"{POISSON}\n{wrapper}\n", encoding="utf-8")
     return path
 
 

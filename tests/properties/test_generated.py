@@ -4,9 +4,9 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+import symglm.generated
 
 import symglm
-import symglm.generated
 
 MODULES = sorted(path.stem for path in Path(symglm.generated.__file__).parent.glob("[!_]*.py"))
 

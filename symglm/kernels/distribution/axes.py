@@ -104,11 +104,15 @@ class Line:
     @cached_property
     def _decays(self) -> Array:
         """How fast the log density falls with t at each end; infinitely fast where it does not fall."""
-        outer = self._near_ends(2.0**-51)
-        inner = outer + np.array([[4.0], [-4.0]])
-        distance = np.abs(self.position(self.response(outer)) - self.position(self.response(inner)))
-        decays = (self._measured(inner, EVERY) - self._measured(outer, EVERY)) / distance
+        # The last doubles show the limit best, unless the density has lost its digits there.
+        at_cuts, at_last = self._decays_at(self.cuts), self._decays_at(self._near_ends(2.0**-51))
+        decays = np.where(np.abs(at_last - at_cuts) < 1e-6, at_last, at_cuts)
         return np.where(decays > 0, decays, np.inf)
+
+    def _decays_at(self, outer: Array) -> Array:
+        inner = outer + np.array([[2.0], [-2.0]])
+        distance = np.abs(self.position(self.response(outer)) - self.position(self.response(inner)))
+        return (self._measured(inner, EVERY) - self._measured(outer, EVERY)) / distance
 
 
 Axis = Lattice | Line
