@@ -64,6 +64,12 @@ def test_polylogarithm_near_the_edge_of_its_series(x, s):
     assert run({"f": sp.polylog(c, z)}, z=x, c=s)["f"] == pytest.approx(float(mpmath.polylog(s, x).real), rel=1e-12)
 
 
+def test_polygamma_far_below_zero_returns():
+    got = run({"first": sp.polygamma(1, z), "second": sp.polygamma(2, z)}, z=[-1.25, -1e15 + 0.5, 2])
+    assert got["first"] == pytest.approx([float(mpmath.psi(1, -1.25)), np.pi**2, np.pi**2 / 6 - 1], rel=1e-13)
+    assert np.isnan(got["second"]).tolist() == [False, True, False]
+
+
 def test_a_function_that_scipy_lacks_is_refused_by_name():
     with pytest.raises(SymglmError, match="derivative of besseli"):
         inline(sp.besseli(z, y).diff(z), {z: "z", y: "y"})

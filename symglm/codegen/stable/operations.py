@@ -131,7 +131,7 @@ FUNCTIONS = {
     "loggamma_step": Function("_loggamma_step", _step("loggamma"), 130, 16, True),
     "digamma_step": Function("_digamma_step", _step("psi", 0), 120, 16),
     "trigamma_step": Function("_trigamma_step", _step("psi", 1), 150, 16),
-    "polygamma": Function("special.polygamma", _named("psi"), 400, 16, whole=(0,)),
+    "polygamma": Function("_polygamma", _named("psi"), 400, 16, whole=(0,)),
     "gammainc": Function("special.gammainc", lambda mp, a, x: mp.gammainc(a, 0, x, regularized=True), 200, 256),
     "gammaincc": Function("special.gammaincc", lambda mp, a, x: mp.gammainc(a, x, regularized=True), 200, 256),
     "betainc": Function("special.betainc", lambda mp, a, b, x: mp.betainc(a, b, 0, x, regularized=True), 300, 256),
