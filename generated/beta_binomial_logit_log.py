@@ -355,12 +355,15 @@ def _series(x: Any, *coefficients: float) -> Any:
 
 def _trigamma(x: Any) -> Any:
     """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
+    if np.any(x < 0):
+        reflected = _trigamma(np.where(x < 0, 1 - x, x))
+        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
     u = 1 / (x + 10)
     bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
     total = u * (1 + u * (0.5 + u * bernoulli))
     for k in range(9, -1, -1):
         total += (1 / (x + k)) ** 2
-    return np.where(x < 0, special.zeta(2, x), total) if np.any(x < 0) else total
+    return total
 
 
 def _series_step(x: Any, step: Any, *coefficients: float) -> Any:

@@ -17,6 +17,8 @@ from symglm.codegen.writer import Writer
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.sets import REALS, Sets
 
+_MOMENTS = ("mean of y", "variance of y")
+
 
 class ScalarModule:
     """Asks for every quantity first, as stabilising needs them all at once, and then lays out the functions."""
@@ -62,7 +64,7 @@ class ScalarModule:
         return scalar_facts(model, self.loss, self.roles, estimated, flags, self.sheets)
 
     def unfit(self) -> set[str]:
-        """What to total instead, as its closed form fails at ordinary values: SciPy's domain may be too narrow."""
+        """What to total instead, as its closed form fails at ordinary values: at a 0/0, or outside SciPy's domain."""
         family, stable = self.family, self.rows.stabilized().quantities
         failing = {
             name.partition("[")[0]
@@ -71,13 +73,15 @@ class ScalarModule:
             for point in self.model.points
             if all(low < point.get(symbol, low) < high for symbol, (low, high) in box.items())
         }
+        exact = {name: quantity.expression for name, quantity in self.rows.quantities.items()}
+        failing |= {name for name in (*_MOMENTS, "loss") if name in exact and shape.has_gap(self.model, exact[name])}
         wanted: set[str] = set()
         if family.support.step is None and family.support.discrete:
             return wanted
         if family.closed and family.closed.log_b is not None and failing & {"loss", "gradient", "hessian"}:
             wanted.add("a")
         if family.density.expression is not None and not family.y_is_statistic:
-            wanted |= {"moments" for name in ("mean of y", "variance of y") if name in failing}
+            wanted |= {"moments" for name in _MOMENTS if name in failing}
         return wanted
 
     def _sheet(self, predictors: Sets, fixed: Sets, condition: sp.Basic, array: str = "z") -> Sheet:

@@ -1,4 +1,6 @@
-"""The shape of a row's loss: whether it is convex, and the directions in which it never rises."""
+"""The shape of a row's loss: whether it is convex, where it is 0/0, and the directions in which it never rises."""
+
+from itertools import product
 
 import sympy as sp
 
@@ -9,6 +11,8 @@ from symglm.symbolic.ranges import limit
 from symglm.symbolic.sets import interval, listed
 from symglm.symbolic.totals import numeric_value
 from symglm.symbolic.totals.signs import Domain
+
+_NEAR = sp.Rational(1, 10**12)
 
 
 def is_convex(model: Composition, hessian: sp.Expr | None) -> bool:
@@ -33,6 +37,23 @@ def _extremes(support: ValueSet) -> list[sp.Expr]:
         sp.sign(end) / near if end.is_infinite else end if closed else end + inward * near
         for end, closed, inward in ((support.low, support.low_closed, 1), (support.high, support.high_closed, -1))
     ]
+
+
+def has_gap(model: Composition, expression: sp.Expr) -> bool:
+    """Whether an expression is 0/0 somewhere inside the domain other than at z = 0, where a series would fill it."""
+    divisors = {power.base for power in expression.atoms(sp.Pow) if power.exp.is_negative and power.base.is_Add}
+    point = model.points[0]
+    for divisor, z in product(sp.ordered(divisors), model.z):
+        if (slope := divisor.diff(z)) == 0 or slope.has(z) or divisor.has(model.family.y):
+            continue
+        root = -divisor.subs(z, 0) / slope
+        place = root.subs(point).evalf(points.DIGITS)
+        if root != 0 and place.is_real and points.holds(points.at(model.predictors[z], point), place):
+            below, above = (points.value(expression, {**point, z: place + step}) for step in (-_NEAR, _NEAR))
+            farther = points.value(expression, {**point, z: place + 1000 * _NEAR})
+            if abs(below - above) + abs(above - farther) < 1e-3 * (1 + abs(farther)):
+                return True
+    return False
 
 
 def escapes(model: Composition, place: int, direction: int) -> sp.Basic:

@@ -64,6 +64,12 @@ def test_a_closed_form_that_scipy_cannot_compute_is_totalled():
     assert kernel_for(family).module.loss([np.log(2)], ONE, [0], c=0.3) == pytest.approx(expected, rel=1e-11)
 
 
+def test_a_removable_singularity_away_from_zero_is_filled():
+    module = kernel_for(symglm.derive("y^t", "[1, 2]", {"t": "(-oo, oo)"}, normalize=True)).module
+    np.testing.assert_allclose(module.predict([1.0], [[-1.0], [-2.0]]), [1 / np.log(2), 2 * np.log(2)], rtol=1e-11)
+    assert module.hessian([-1.0], ONE, [1.5]) == pytest.approx(np.log(2) ** 2 / 12, rel=1e-10)
+
+
 def test_a_failed_family_cannot_be_generated(tmp_path):
     with pytest.raises(symglm.SymglmError, match="fails its"):
         symglm.generate(symglm.from_natural(a="-log(1 + exp(eta))", support="{0, 1}"), tmp_path / "module.py")

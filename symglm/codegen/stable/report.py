@@ -103,7 +103,7 @@ def holes(sample: Sample, failing: Mask, variables: list[Node]) -> list[Box]:
             sides = wider
         ends = {key: end for key, (end, _) in sides.items()}
         boxes.append({s: (ends.get((s, False), -math.inf), ends.get((s, True), math.inf)) for s, _ in sides})
-        failing = failing & ~within(sides)
+        failing = failing & ~within(sides) & ~inside  # rounding a side may leave out a point that lies just by it
     return boxes
 
 
