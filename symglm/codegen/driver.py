@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from symglm import atomic, families, verify
+from symglm import atomic, families
 from symglm.codegen import description
 from symglm.codegen.compose import compose
 from symglm.codegen.expectations import Expectations
@@ -22,7 +22,7 @@ MAX_SECONDS = 90  # of CPU time: only a guard against SymPy hanging
 def module_source(family: Family | str | os.PathLike[str], link: Any = None) -> str:
     """The text that `generate` writes. It is the same on every run, and for every way to spell the same link."""
     chosen, spelling = families.family(family), spelling_of(link)
-    verify.screen(chosen.form)
+    chosen.verify().require_ok()
     if (source := attempt(lambda: _source(chosen, spelling), MAX_SECONDS)) is None:
         raise SymglmError(
             f"Gave up on generating code for {chosen.name} after {MAX_SECONDS} s. Try another link, or write the "

@@ -17,6 +17,7 @@ from symglm.symbolic.separate import Separation, Variables, dimension, separate
 from symglm.symbolic.sets import assumptions
 from symglm.symbolic.span import pivots
 from symglm.symbolic.tidy import tidy
+from symglm.symbolic.totals.pieces import generic, pins
 
 _OTHER_WAY = "symglm.likelihood(...) fits any smooth density, with one predictor for each parameter."
 
@@ -35,7 +36,7 @@ def derive_natural(density: Density) -> tuple[Density, Natural]:
     """The exponential-family form. For a kernel, the density comes back with its sets cut to where it converges."""
     assert density.expression is not None and density.log_expression is not None
     variables = Variables.of(density)
-    separation = separate(generic(density.log_expression, variables), variables)
+    separation = separate(_generic(density.log_expression, variables), variables)
     _require_regular(separation, density, variables)
     box = [image(eta, variables.params, variables.fixed) for eta in separation.eta]
     if density.is_kernel:
@@ -65,10 +66,9 @@ def eta_symbols(box: Sequence[ValueSet], taken: Sequence[str]) -> tuple[sp.Symbo
     return tuple(sp.Symbol(name, **assumptions(values)) for name, values in zip(names, box, strict=True))
 
 
-def generic(expression: sp.Expr, variables: Variables) -> sp.Expr:
+def _generic(expression: sp.Expr, variables: Variables) -> sp.Expr:
     """The expression less the pieces that only fill in single values of a parameter."""
-    equalities = [c for c in expression.atoms(sp.Eq, sp.Ne) if c.has(*variables.params) and not c.has(variables.y)]
-    return expression.xreplace({c: sp.true if isinstance(c, sp.Ne) else sp.false for c in equalities})
+    return generic(expression, pins(expression, variables.params, [variables.y]))
 
 
 def _require_regular(separation: Separation, density: Density, variables: Variables) -> None:
@@ -134,11 +134,11 @@ def _log_partition(
     probes = points.probe({**variables.fixed, **variables.params})
     a = separation.a
     total = (
-        normalization.normalizer(generic(density.expression, variables), variables) if density.is_kernel else sp.S.One
+        normalization.normalizer(_generic(density.expression, variables), variables) if density.is_kernel else sp.S.One
     )
     if total is None or a.has(sp.Sum, sp.Integral):
         return normalization.held_log_partition(separation, list(equations), variables), separation.log_b
-    a += split_log(generic(total, variables), probes, factor=True)
+    a += split_log(_generic(total, variables), probes, factor=True)
     mapped = points.extended(probes, equations)
     a = tidy(tidy(a, probes).subs(inverse), mapped)
     for symbol in filter(lambda symbol: symbol.is_negative, equations):

@@ -117,6 +117,11 @@ def holds(values: ValueSet, number: sp.Expr) -> bool:
     return bool(above and below and values.condition.subs(MEMBER, number))
 
 
+def inside(sets: Sets, point: Point) -> bool:
+    """Whether each symbol's value lies in its set."""
+    return all(holds(at(values, point), point[symbol]) for symbol, values in sets.items())
+
+
 def extended(points: Sequence[Point], definitions: Mapping[sp.Symbol, sp.Expr]) -> list[dict]:
     """The points with the values of further symbols, less those where one has no finite value."""
     result = []

@@ -17,6 +17,7 @@ from symglm.symbolic.ranges import image
 from symglm.symbolic.separate import Variables
 from symglm.symbolic.sets import Sets, between, interval
 from symglm.symbolic.tidy import combined, tidy
+from symglm.symbolic.totals.pieces import generic
 
 Case = tuple[sp.Symbol, sp.Expr]  # a value of a constant at which an integral takes another form
 
@@ -77,7 +78,7 @@ def _integrals(variance: sp.Expr, mean: sp.Symbol, variables: Variables) -> tupl
     results = []
     for integrand in (1 / variance, mean / variance):
         integral = _antiderivative(integrand, mean)
-        integral = integral.xreplace({c: isinstance(c, sp.Ne) for c in integral.atoms(sp.Eq, sp.Ne)})
+        integral = generic(integral, integral.atoms(sp.Eq, sp.Ne))
         integral = integral.replace(sp.log, lambda x: sp.log((points.sign(x, probes) or 1) * x))
         if integral.has(sp.Integral, sp.RootSum, sp.I):
             raise SymglmError(f"Found no closed form for the integral of {to_text(integrand)} over {mean}.")
@@ -97,7 +98,6 @@ def _solved(eta: sp.Expr, a: sp.Expr, symbol: sp.Symbol, variables: Variables) -
 
 def _box(etas: Sequence[sp.Expr], special: Sequence[Case], variables: Variables) -> ValueSet:
     """η's interval, which can change at the special values and between them."""
-
     pieces = [
         (image(eta, variables.params, variables.fixed), sp.Eq(*case)) for eta, case in zip(etas, special, strict=False)
     ]

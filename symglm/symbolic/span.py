@@ -42,7 +42,7 @@ class Grid:
         rows = {}
         for position, place in enumerate(self.places):
             point = {**setting, **{symbol: exact.subs(setting) for symbol, exact in place.items()}}
-            if all(points.holds(points.at(values, point), point[symbol]) for symbol, values in self.sets.items()):
+            if points.inside(self.sets, point):
                 rows[position] = [points.value(function, point) for function in functions]
         return {position: row for position, row in rows.items() if all(map(points.is_finite, row))}
 

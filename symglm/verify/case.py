@@ -8,10 +8,10 @@ from itertools import islice, zip_longest
 import sympy as sp
 
 from symglm.symbolic.form import Natural, ValueSet
-from symglm.symbolic.points import TYPICAL, holds, sample
-from symglm.symbolic.points import at as set_at
+from symglm.symbolic.points import TYPICAL, inside, sample
 from symglm.symbolic.totals.evaluate import numeric_value
 from symglm.symbolic.totals.numeric import Ranges
+from symglm.symbolic.totals.pieces import pins
 
 At = dict[sp.Symbol, sp.Expr]
 
@@ -94,7 +94,7 @@ class Case:
     def points(self) -> list[At]:
         """Points across the inside of the domain, the same on every run: central and outlying ones by turns."""
         central, outlying = (
-            [at for at in sample(self.sets, 3 * POINTS, decades=decades) if self._admits(at)] for decades in (0.6, 1.2)
+            [at for at in sample(self.sets, 3 * POINTS, decades=decades) if self.admits(at)] for decades in (0.6, 1.2)
         )
         # The later points of a sample reach the smallest values of whole-numbered constants.
         mixed = (at for pair in zip_longest(central, outlying[TYPICAL:]) for at in pair if at is not None)
@@ -110,8 +110,12 @@ class Case:
             for end, inward in ((values.low, 1), (values.high, -1))
             if not values.discrete and not end.is_infinite
         )
-        inside = (at for at in moved if all(holds(set_at(values, at), at[name]) for name, values in self.sets.items()))
-        return list(filter(self._admits, inside))
+        return [at for at in moved if inside(self.sets, at) and self.admits(at)]
 
-    def _admits(self, at: At) -> bool:
+    def pins(self, expr: sp.Expr) -> list[sp.Basic]:
+        """The conditions under which an expression has a formula of its own for one value of a parameter."""
+        return pins(expr, self.params, dict(self.ranges))
+
+    def admits(self, at: At) -> bool:
+        """Whether a point of the sets also meets what the domain of eta asks beyond them."""
         return self.natural is None or bool(numeric_value(self.form.eta_condition, self.with_eta(at)) == 1)

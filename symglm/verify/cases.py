@@ -8,6 +8,7 @@ import sympy as sp
 
 from symglm.symbolic import points
 from symglm.symbolic.form import Form, Natural, ValueSet, VectorSet
+from symglm.symbolic.totals.pieces import generic
 from symglm.symbolic.vector import expand
 from symglm.verify.case import Case
 
@@ -45,9 +46,8 @@ def _branches(case: Case) -> list[Case]:
                 label=f"{symbol} = {number}",
             )
         )
-    elsewhere = {pin: sp.S(isinstance(pin, sp.Ne)) for pin in pins}
     others = "any other " + " and ".join(dict.fromkeys(str(pin.lhs) for pin in pins))
-    return [*branches, replace(_mapped(case, methodcaller("xreplace", elsewhere)), label=others)]
+    return [*branches, replace(_mapped(case, lambda part: generic(part, pins)), label=others)]
 
 
 def _mapped(case: Case, change: Callable[[sp.Expr], sp.Expr]) -> Case:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from symglm.errors import NotNormalizedError, SymglmError
 from symglm.symbolic.form import Form
 from symglm.symbolic.totals.closed import search
 from symglm.verify.case import POINTS, Case
 from symglm.verify.cases import cases_of
 from symglm.verify.claims import claims
+from symglm.verify.hunt import hunt
 from symglm.verify.numeric import Effort, Finding, examine
 from symglm.verify.proofs import Proof, Prover
 from symglm.verify.report import Check, Report
@@ -18,8 +18,8 @@ from symglm.verify.report import Check, Report
 _IN_PLACE_OF_PROOF = Effort(digits=25, points=POINTS, seconds=3.5)
 _CROSS_CHECK = Effort(digits=12, points=3, seconds=2.5)  # guards a proof against a fault in the algebra
 _CROSS_CHECK_OF_MULTIPLE_INTEGRAL = Effort(digits=5, points=1, seconds=2.5)
-_SCREEN = Effort(digits=12, points=POINTS, seconds=2.5)
 _SECONDS_PER_PROOF = 3
+_SECONDS_TO_HUNT = 3
 _PROOFS_END, _CHECKS_END = 6.5, 8.5  # in seconds of CPU time from the start
 
 
@@ -32,21 +32,6 @@ def verify_form(form: Form) -> Report:
     for name in open_checks:
         checks[name] = _over_cases(cases, [found[name] for found in judged], form.density.classes is not None)
     return Report(form.name, checks)
-
-
-def screen(form: Form) -> None:
-    """Raise a `SymglmError` if a form fails at one of the points that `verify_form` uses. It tries no proof."""
-    checks = claims(form)
-    names = [name for name, check in checks.items() if check.status != "unavailable"]
-    for case in cases_of(form):
-        effort = _cross_check(case) if len(case.ranges) > 1 else _SCREEN
-        for name, finding in examine(case, names, effort).items():
-            if finding.failure:
-                where = f"for {case.label}, " if case.label else ""
-                raise (NotNormalizedError if name == "normalization" else SymglmError)(
-                    f"The family {form.name} fails its {name} check, {checks[name].statement}: {where}"
-                    f"{finding.failure}.\nCorrect the family; its verify() shows every check."
-                )
 
 
 def _cross_check(case: Case) -> Effort:
@@ -67,6 +52,9 @@ def _judge(case: Case, checks: Mapping[str, Check], start: float) -> dict[str, C
         )
         closer = examine(case, [name for name, proof in proofs.items() if proof is None], effort)
         findings |= {name: finding for name, finding in closer.items() if finding.points or finding.failure}
+    if not any(finding.failure for finding in findings.values()):
+        proved = [name for name, proof in proofs.items() if proof]
+        findings |= search(partial(hunt, prover, proved), _SECONDS_TO_HUNT) or {}
     return {name: _verdict(check, proofs.get(name), findings[name]) for name, check in checks.items()}
 
 

@@ -75,20 +75,21 @@ def examine(case: Case, names: Sequence[str], effort: Effort) -> dict[str, Findi
     held = case.natural is not None and case.form.a.has(sp.Sum, sp.Integral)  # slow, and at the edges very slow
     # A wrong total is the cause of whatever else fails, so it comes first.
     for measure, served, points in (
-        (_measure_totals, ("normalization", "mean", "variance"), case.points[: effort.points]),
+        (measure_totals, ("normalization", "mean", "variance"), case.points[: effort.points]),
         (_measure_variance_function, ("variance_function",), case.points + case.edges),
         (_measure_form, ("form",), case.points + ([] if held else case.edges)),
         (_measure_convexity, ("convexity",), case.points[: 1 if held else effort.points]),
     ):
         asked = [name for name in served if name in names]
-        seconds = effort.seconds / (1 if measure is _measure_totals else 2)
-        findings |= _examine(partial(measure, case), asked, points, effort.digits, seconds)
+        seconds = effort.seconds / (1 if measure is measure_totals else 2)
+        findings |= compare(partial(measure, case), asked, points, effort.digits, seconds)
     return findings
 
 
-def _examine(
+def compare(
     measure: Measure, names: Sequence[str], points: list[At], digits: int, seconds: float
 ) -> dict[str, Finding]:
+    """Hold the sides that `measure` gives against each other, at each point that there is time for."""
     deadline = time.thread_time() + seconds
     findings = {name: Finding(digits) for name in names}
     for at in points:
@@ -164,13 +165,15 @@ def _values(expressions: Iterable[sp.Expr], at: At) -> list[Number]:
     return [real_value(part, {}) for part in compile_all(expressions, at)]
 
 
-def _measure_totals(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
+def measure_totals(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
     """The density's total and moments, summed or integrated, against 1 and the derivatives of a."""
     ctx = context()
     T, pairs = (case.form.T, list(case.hessian)) if case.natural else ((), [])
     total, *moments = numeric_moments(case.density, [*T, *(T[i] * T[j] for i, j in pairs)], case.ranges, at, digits)
     name = f"the {'sum' if case.discrete else 'integral'} of the density"
-    found = {"normalization": [Sides(name, total, "it must be", ctx.one, ctx.one), *_signs(case, at)]}
+    found = {
+        "normalization": [Sides(name, total, "it must be", ctx.one, ctx.one), *signs(case, at, _responses(case, at))]
+    }
     if case.natural is None:
         return found
     claimed = _values([*case.gradient, *case.hessian.values()], case.with_eta(at))
@@ -216,48 +219,42 @@ def _responses(case: Case, at: At) -> list[At]:
     return [{variable: point[variable] for variable in variables} for point in points]
 
 
-def _signs(case: Case, at: At) -> list[Sides]:
-    """A function can total 1 and still be no density."""
+def signs(case: Case, at: At, responses: list[At]) -> list[Sides]:
+    """The density, or else the variance function, against 0. A function can total 1 and still be no density."""
+    if case.variance is not None:
+        return [_not_negative("V", _values([case.variance], at)[0], context().zero, {})]
     density = compile_expression(case.entered, at)
-    responses = _responses(case, at)
-    return [_not_negative("the density", real_value(density, _as_numbers(y)), context().one, y) for y in responses]
+    return [_not_negative("the density", real_value(density, _as_numbers(y)), context().zero, y) for y in responses]
 
 
 def _as_numbers(point: At) -> dict[sp.Symbol, Number]:
     return dict(zip(point, _values(point.values(), {}), strict=True))
 
 
-def _measure_form(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
-    """The entered density against b exp(eta·T − a), and eta against its round trip through the parameters."""
+def against_form(case: Case, at: At, responses: list[At]) -> list[Sides]:
+    """The entered density against b exp(eta·T − a)."""
     entered, rebuilt = compile_all([case.entered, case.rebuilt], at)
     found, factor = [], None
-    for y in _responses(case, at):
+    for y in responses:
         left, right = (real_value(side, _as_numbers(y)) for side in (entered, rebuilt))
         if case.is_kernel and right:
             factor = factor or left / right
             left /= factor or 1
         found.append(Sides("the density", left, "b exp(η·T − a) is", right, abs(left), y))
-    eta = _values(case.form.eta, at)
+    return found
+
+
+def _measure_form(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
+    """The density against its form, and eta against its round trip through the parameters."""
+    responses, eta = _responses(case, at), _values(case.form.eta, at)
     there = {symbol: at[symbol] for symbol in case.fixed} | dict(zip(case.form.eta_symbols, eta, strict=True))
     inverse = case.form.params_of_eta
     back = _values(case.form.eta, at | dict(zip(inverse, _values(inverse.values(), there), strict=True)))
-    found += [
+    trips = [
         Sides("η", old, "after a round trip through the parameters it is", new, 1 + abs(old))
         for old, new in zip(eta, back, strict=True)
     ]
-    return {"form": found + _signs(case, at) + _filled_in(case, there)}
-
-
-def _filled_in(case: Case, at: At) -> list[Sides]:
-    """Where a has a formula of its own for one value of eta, which the proofs leave out: that against its limit."""
-    found, ctx = [], context()
-    for pin in sp.ordered(case.form.a.atoms(sp.Eq, sp.Ne)):
-        if pin.lhs in case.form.eta_symbols and pin.rhs.is_number:
-            with ctx.workdps(200):
-                places = (pin.rhs, pin.rhs + sp.Rational(1, 10**60))
-                filled, limit = (_values([case.form.a], at | {pin.lhs: place})[0] for place in places)
-            found.append(Sides("a", filled, "its limit is", limit, 1 + abs(limit), {pin.lhs: pin.rhs}))
-    return found
+    return {"form": against_form(case, at, responses) + trips + signs(case, at, responses)}
 
 
 def _measure_variance_function(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:

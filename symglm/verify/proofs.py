@@ -12,7 +12,7 @@ from symglm.symbolic.totals.algebra import Algebra
 from symglm.symbolic.totals.closed import total_over
 from symglm.symbolic.totals.ends import converges
 from symglm.symbolic.totals.numeric import held_ranges
-from symglm.symbolic.totals.pieces import stretches
+from symglm.symbolic.totals.pieces import generic, stretches
 from symglm.symbolic.totals.total import Total
 from symglm.verify.case import Case
 
@@ -53,8 +53,9 @@ class Prover:
     def _normalization(self) -> Proof | None:
         if self._held is not None:
             return self._by_definition(self._held)
-        total = self._total(self._density)
-        return Proof(_techniques([total])) if total and self.algebra.is_zero(total.value - 1) else None
+        total = self.conditional_total
+        proved = total and not total.needs and self.algebra.is_zero(total.value - 1)
+        return Proof(_techniques([total])) if total and proved else None
 
     def _by_definition(self, held: sp.Sum | sp.Integral) -> Proof | None:
         """The density is a term over that term's own total, so all that is left to show is that the total is finite."""
@@ -114,9 +115,9 @@ class Prover:
 
     def _convexity(self) -> Proof | None:
         if self.case.variance is not None:
-            known = self.prove("variance_function") and self.algebra.positive(self.case.variance)
+            known = self.prove("variance_function") and self.never_negative
             return Proof("∂²a = V(μ), which is positive") if known else None
-        if self.prove("variance") and self._never_negative():
+        if self.prove("variance") and self.never_negative:
             return Proof("the variance identity: a covariance has no negative eigenvalue")
         if len(self.case.hessian) == 1 and self.algebra.positive(self.algebra.tidy(self._curvature)):
             return Proof("the signs of the factors of ∂²a")
@@ -131,7 +132,11 @@ class Prover:
     def _curvature(self) -> sp.Expr:
         return self._in_params(self.case.hessian[0, 0])
 
-    def _never_negative(self) -> bool:
+    @cached_property
+    def never_negative(self) -> bool:
+        """Whether the density, or else the variance function, is proved to keep its sign."""
+        if self.case.variance is not None:
+            return self.algebra.positive(self.case.variance)
         if self._density.has(sp.Piecewise):
             return all(self.algebra.nonnegative(self.algebra.tidy(part)) for part in self._by_stretch(self._density))
         return self._keeps_sign(self._density) or self._keeps_sign(self.algebra.tidy(self._density))
@@ -207,15 +212,24 @@ class Prover:
             return [expr]
         return [expr.subs(y, place) for place in stretches(expr, y, support, self.algebra)]
 
-    def _total(self, term: sp.Expr) -> Total | None:
-        """The total over all the variables, innermost first, if it is proved to converge throughout the domain."""
-        steps: tuple[str, ...] = ()
+    @cached_property
+    def conditional_total(self) -> Total | None:
+        """The density's total, with what it needs to converge."""
+        return self._conditional(self._density) if self._held is None else None
+
+    def _conditional(self, term: sp.Expr) -> Total | None:
+        """The total over all the variables, innermost first."""
+        total = Total(term, (), ())
         for y, support in reversed(self.case.ranges):
-            total = total_over(term, y, support, self.algebra)
-            if total is None or total.needs:
+            if total.needs or (outer := total_over(total.value, y, support, self.algebra)) is None:
                 return None
-            term, steps = total.value, steps + total.steps
-        return Total(term, (), steps)
+            total = Total(outer.value, outer.needs, total.steps + outer.steps)
+        return total
+
+    def _total(self, term: sp.Expr) -> Total | None:
+        """The total, if it is proved to converge throughout the domain."""
+        total = self._conditional(term)
+        return None if total is None or total.needs else total
 
     def _totals(self, factors: Iterable[sp.Expr]) -> list[Total] | None:
         totals = []
@@ -233,9 +247,7 @@ class Prover:
 
     def _generic(self, expr: sp.Expr) -> sp.Expr:
         """Less the pieces that fill in removable singularities, which the numerical check visits instead."""
-        variables = dict(self.case.ranges)
-        pinned = (c for c in expr.atoms(sp.Eq, sp.Ne) if c.has(*self.case.params) and not c.has(*variables))
-        return expr.xreplace({condition: sp.S(isinstance(condition, sp.Ne)) for condition in pinned})
+        return generic(expr, self.case.pins(expr))
 
     def _shown(self, name: str, values: list[sp.Expr]) -> str:
         if not name or self.case.label or sp.count_ops(values) > 3 * _MOST_OPERATIONS:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from symglm.errors import NotNormalizedError, SymglmError
+
 Status = Literal["proved", "numeric", "failed", "unavailable"]
 
 
@@ -46,6 +48,18 @@ class Report:
     def failures(self) -> dict[str, Check]:
         """The checks that failed, by name."""
         return {name: check for name, check in self.checks.items() if check.status == "failed"}
+
+    def require_ok(self) -> None:
+        """Raise a `SymglmError` that tells of the failure, if any. A wrong total causes others, so it leads."""
+        if self.ok:
+            return
+        name = "normalization" if "normalization" in self.failures else next(iter(self.failures))
+        check = self.checks[name]
+        raise (NotNormalizedError if name == "normalization" else SymglmError)(
+            f"The family {self.name} fails its {name} check, {check.statement}. {check.detail}\n"
+            "Correct its formula or narrow its sets, and write constants exactly: 1/sqrt(2*pi), not 0.3989. Its "
+            "verify() shows every check."
+        )
 
     def __bool__(self) -> bool:
         return self.ok

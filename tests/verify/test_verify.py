@@ -11,7 +11,7 @@ import symglm
 from symglm.definition import builtin_names
 from symglm.symbolic.parse import to_text
 from symglm.symbolic.sets import set_text
-from symglm.verify import proofs, screen, verify_form
+from symglm.verify import proofs, verify_form
 
 POSITIVE, REAL, UNIT, COUNTS = "(0, oo)", "(-oo, oo)", "(0, 1)", "{0, 1, ...}"
 IDENTITIES = ("normalization", "mean", "variance")
@@ -47,7 +47,7 @@ def test_a_wrong_form_of_a_built_in_is_refused(name):
     else:
         wrong = replace(form, natural=replace(form.natural, a=form.natural.a * sp.Rational(1001, 1000)))
     with pytest.raises(symglm.SymglmError, match=f"{name} fails its .* check"):
-        screen(wrong)
+        verify_form(wrong).require_ok()
 
 
 SCALAR = [
@@ -109,7 +109,7 @@ def test_a_wrong_value_at_a_removable_singularity_fails():
         return symglm.from_natural(a=a, support="[0, 1]").verify()
 
     assert set(statuses(report(0)).values()) == {"proved"}
-    assert set(report(1).failures) == {"form"}
+    assert set(report(1).failures) == {"normalization"}
 
 
 def test_a_form_that_is_right_only_for_two_classes_fails():

@@ -1,5 +1,6 @@
 """Where an expression changes from one formula to another."""
 
+from collections.abc import Collection
 from functools import cmp_to_key
 from itertools import pairwise
 
@@ -32,6 +33,16 @@ def break_points(expr: sp.Basic, y: sp.Symbol) -> list[sp.Expr]:
             except NotImplementedError:
                 continue
     return list(dict.fromkeys(points))
+
+
+def pins(expr: sp.Basic, params: Collection[sp.Symbol], responses: Collection[sp.Symbol]) -> list[Relational]:
+    """The conditions, free of the response, that pick out single values of a parameter."""
+    return [c for c in sp.ordered(expr.atoms(sp.Eq, sp.Ne)) if c.has(*params) and not c.has(*responses)]
+
+
+def generic(expr: sp.Expr, conditions: Collection[sp.Basic]) -> sp.Expr:
+    """The expression where none of these equalities holds, and each of these inequalities does."""
+    return expr.xreplace({condition: sp.S(isinstance(condition, sp.Ne)) for condition in conditions})
 
 
 def intervals(

@@ -101,7 +101,7 @@ def _hypergeometric(polynomial: sp.Poly, z: sp.Expr, parts: Parts, algebra: Alge
         if len(upper) > len(lower) + 1:
             return Total(ONE, (ZERO,), ("the ratio test",))
         if len(upper) == len(lower) + 1:
-            needs = (sum(lower) - sum(upper) - polynomial.degree(),) if z == 1 else (1 - z,)
+            needs = (sum(lower) - sum(upper) - polynomial.degree(),) if z == 1 else (1 - z, 1 + z)
     elif upper == [1] and not lower and z == 1:
         return Total(first * sp.summation(polynomial.as_expr(), (k, 0, last)), (), ("the sums of powers",))
     elif (function := _partial_series(upper, lower, w, last)) is None:
