@@ -5,7 +5,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from enum import IntEnum
 from typing import Any
 
@@ -44,7 +44,7 @@ class UsageError(typer.TyperException):
 
 def run(command: Callable[[], int]) -> int:
     """The command's exit code, with whatever it raises told in one line."""
-    with _noting_signals() as signals, warnings.catch_warnings():
+    with _open_streams(), _noting_signals() as signals, warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _tell("warning", str(message))
         try:
             code = command()
@@ -56,6 +56,16 @@ def run(command: Callable[[], int]) -> int:
                 code, message = _cause(error)
                 _tell("error", message)
     return 128 + signals[0] if signals else int(code)
+
+
+@contextmanager
+def _open_streams() -> Iterator[None]:
+    """What would go to a stream that the caller has closed is thrown away, as `print` does."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            if stream is None:
+                stack.enter_context(redirect(stack.enter_context(open(os.devnull, "w", encoding="utf-8"))))
+        yield
 
 
 @contextmanager

@@ -10,12 +10,13 @@ from typing import Annotated, Any, get_origin
 import typer
 
 from symglm.cli.exits import UsageError
+from symglm.tables.columns import NUMBER
 
 Words = list[str] | None
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 
 _NAMED = re.compile(r"\s*(`[^`]+`|[^=`]+?)\s*=(?!=)\s*(.*?)\s*", re.DOTALL)
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(NUMBER)
 
 
 def options_in(panel: str) -> Callable[..., Any]:

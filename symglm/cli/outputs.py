@@ -13,7 +13,7 @@ def require_writable(out: str | None, *files: str, data: Iterable[str] = ()) -> 
     if out is None:
         return
     target = Path(os.path.realpath(out))
-    if out.endswith(("/", os.sep)) or (os.path.exists(out) and not os.path.isfile(out)):
+    if not out or out.endswith(("/", os.sep)) or (os.path.exists(out) and not os.path.isfile(out)):
         raise UsageError(f"--out takes the path of a regular file, and {out!r} is not one.")
     if not target.parent.is_dir():
         raise OSError(errno.ENOENT, "Its folder does not exist", out)

@@ -9,15 +9,13 @@ import pyarrow as pa
 
 from symglm.cli.exits import UsageError
 from symglm.design.block import Design
-from symglm.errors import DataError, SymglmError
+from symglm.errors import DataError
 from symglm.model import Model, intervals, prediction
 from symglm.tables.files import FileTable
 from symglm.tables.options import read_options_from
 from symglm.tables.sides import sides_of
 from symglm.tables.sources import columns_read
-from symglm.tables.table_coding import TableCoding
-
-_CHUNK_VALUES = 1 << 21
+from symglm.tables.table_coding import for_tables
 
 
 @dataclass(frozen=True)
@@ -35,16 +33,14 @@ def score(
     model: Model, data: Sequence[str], read: Mapping[str, Any], request: Request, told: Callable[[int], None]
 ) -> Iterator[pa.Table]:
     """The tables have a row for each of the data's, in order. `told` hears how many rows are done."""
-    coding = model.estimate.coding
-    if not isinstance(coding, TableCoding):
-        raise SymglmError("This model was fitted to arrays, not by a formula, so it predicts only in Python.")
+    coding = for_tables(model.estimate.coding)
     options = read_options_from(read, coding.plan.spelling)
     passed = sides_of(model.estimate.kernel, None, **request.sides)
     used = columns_read(coding.learned.kinds, [*coding.sides, *passed])
     files = FileTable(list(data), options, {*used, *(request.keep or ())})
     keep = files.names if request.keep is None else request.keep
     columns = list(dict.fromkeys([*keep, *(name for name in used if name in files.names)])) or files.names[:1]
-    size = None if options.stream is False else options.chunk_rows or max(_CHUNK_VALUES // max(len(columns), 8), 1024)
+    size = None if options.stream is False else files.chunk_rows(columns)
     start = 0
     with files.explaining_rows():
         for table in files.tables(columns, size):

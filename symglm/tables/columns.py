@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,10 @@ Kind = Literal["any", "numbers", "labels"]
 # Categories are declared in an order or without one. Python objects, and what a file spells, may prove to be numbers.
 Origin = Literal["declared", "unordered", "found", "objects", "spelled"]
 Positions = range | NDArray[np.intp]
+
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+PADDED = r"[+-]?0\d+"
+_UNPADDED = re.compile(rf"(?!{PADDED}$){NUMBER}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,8 @@ def as_column(values: Any, name: str, kind: Kind = "any", start: int = 0) -> Col
     elif library == "pyarrow" and hasattr(values, "type"):
         column = _from_arrow(values, name, kind)
     elif library == "polars" and len(values.shape) == 1 and not values.dtype.is_object():
-        column = _from_arrow(values.to_arrow(), name, kind)
+        # Arrow has no integers of 128 bits.
+        column = _from_arrow((values.cast(float) if "Int128" in str(values.dtype) else values).to_arrow(), name, kind)
     else:
         column = _from_numpy(as_array(values, name), name, kind)
     if not isinstance(column, Labels):
@@ -93,6 +99,11 @@ def as_labels(values: Any, name: str) -> Labels:
     labels = as_column(values, name, "labels")
     assert isinstance(labels, Labels)
     return labels
+
+
+def number_spelled(level: Level) -> Level:
+    """The number that a text stands for, or else the text. A code such as 007 is no number."""
+    return float(level) if isinstance(level, str) and _UNPADDED.fullmatch(level.strip()) else level
 
 
 def gaps(column: Column) -> Mask | None:
@@ -247,6 +258,7 @@ def _number_labels(values: NDArray[Any]) -> Labels:
 
 
 def _label_numbers(labels: Labels, name: str, start: int) -> NDArray[Any]:
+    labels = replace(labels, levels=[number_spelled(level) for level in labels.levels])
     is_text = np.array([isinstance(level, str) for level in labels.levels] + [False])
     if is_text.any() and (bad := is_text[labels.codes]).any():
         first, where = locate(bad, range(start, start + len(bad)))

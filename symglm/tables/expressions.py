@@ -108,12 +108,23 @@ class Scope:
             # Integers would wrap around, and Python's would grow without end.
             return np.asarray(value, dtype=np.float64)
 
+        def truth(child: ast.expr) -> Any:
+            values = number(child)
+            # On integers, Python's & | ~ would work bit by bit.
+            if not np.isin(values, (0, 1)).all():
+                raise DataError("& | ~ take truth values, as in (x > 0) & (z < 1)")
+            return values
+
         match node:
             case ast.Name(name):
                 column = self.columns[name]
                 return column if isinstance(column, Labels) else _read_only(column)
             case ast.Constant(value):
                 return value
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as op, right):
+                return ARITHMETIC[type(op)](truth(left), truth(right))
+            case ast.UnaryOp(ast.Invert(), operand):
+                return np.logical_not(truth(operand))
             case ast.BinOp(left, op, right):
                 return ARITHMETIC[type(op)](number(left), number(right))
             case ast.UnaryOp(op, operand):

@@ -3,9 +3,6 @@
 import glob
 import os
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,19 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from symglm.design.block import Result
 from symglm.design.streamed import Chunks
 from symglm.errors import DataError
+from symglm.tables.ambiguity import refuse_row_of_totals, refuse_two_spellings
 from symglm.tables.columns import Column, Kind, Labels, as_column, listed
 from symglm.tables.frames import Frame, no_such_column
 from symglm.tables.options import ReadOptions
-from symglm.tables.readers import DelimitedReader, ParquetReader, copy_tidied
+from symglm.tables.readers import DelimitedReader, ParquetReader
 from symglm.tables.text import TextColumn
 
 STREAMED_FROM = 256 << 20  # bytes of text, or of the Parquet columns in use at 8 a value
-_TIDIED_UP_TO = 16 << 20  # files small enough to have been edited by hand, and to copy unnoticed
 _CHUNK_VALUES = 1 << 21
 _ROW = re.compile(r"\brow (\d+)")
 _BATCH_ROWS = 1 << 16  # DuckDB holds a few batches for each of its threads
@@ -50,20 +48,12 @@ class FileTable:
         if True in parquet:
             self._readers = [ParquetReader(paths, self.title)]
         else:
-            pairs = zip(self._tidied(paths), paths, strict=True)
-            self._readers = [DelimitedReader(copy, str(path), options, expected) for copy, path in pairs]
+            self._readers = [DelimitedReader(path, options, expected) for path in paths]
         self.names = [name for name in self._readers[0].names if name]
         self.delimiter = self._readers[0].delimiter
         self._starts = [0] * len(self._readers)
+        self._spellings: dict[str, dict[str, str]] = {}  # of the factors found so far
         self._require(options.factors)
-
-    def _tidied(self, paths: Sequence[Path]) -> Sequence[Path]:
-        if self.options.encoding is None and self._text_size > _TIDIED_UP_TO:
-            return paths
-        folder = Path(tempfile.mkdtemp(prefix="symglm-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        encoding = self.options.encoding or "utf-8"
-        return [copy_tidied(path, encoding, folder / f"{number}.csv") for number, path in enumerate(paths)]
 
     def _require(self, columns: Collection[str]) -> None:
         for name in columns:
@@ -81,6 +71,9 @@ class FileTable:
 
     def chunks(self, columns: Sequence[str]) -> Chunks:
         return _FileChunks(self, columns)
+
+    def chunk_rows(self, columns: Sequence[str]) -> int:
+        return self.options.chunk_rows or max(_CHUNK_VALUES // max(len(columns), 4), 1024)
 
     def tables(self, columns: Sequence[str], size: int | None) -> Iterator[Any]:
         """Arrow tables of at least `size` rows, but for the last. There is always one."""
@@ -104,10 +97,36 @@ class FileTable:
     def column(self, values: Any, name: str, kind: Kind, start: int) -> Column:
         is_factor = name in self.options.factors and kind == "any"
         if self.delimiter is not None:
-            text = TextColumn(values.combine_chunks(), name, start, self.options, self.delimiter)
-            return text.read("labels" if is_factor else kind)
+            return self._from_text(values, name, "labels" if is_factor else kind, start)
         column = as_column(values, f"Column {name!r}", "labels" if is_factor else kind, start)
         return replace(column, origin="spelled") if is_factor and isinstance(column, Labels) else column
+
+    def _from_text(self, values: Any, name: str, kind: Kind, start: int) -> Column:
+        text = self._text(values, name, start)
+        column = text.read(kind)
+        if not isinstance(column, Labels):
+            if kind == "any" and np.isnan(column).all() and self._holds_labels(name):
+                return text.read("labels")
+            if not start:
+                refuse_row_of_totals(name, column)
+        elif kind == "any":
+            refuse_two_spellings(name, column.levels, self._spellings.setdefault(name, {}))
+        return column
+
+    def _holds_labels(self, name: str) -> bool:
+        """A chunk of nothing but NA is a level or a gap, as the column's first other value tells."""
+        start = 0
+        for table in () if name in self._spellings else self.tables([name], self.chunk_rows([name])):
+            column = self._text(table[name], name, start).read("any")
+            if isinstance(column, Labels):
+                self._spellings[name] = {}
+            if isinstance(column, Labels) or not np.isnan(column).all():
+                break
+            start += len(table)
+        return name in self._spellings
+
+    def _text(self, values: Any, name: str, start: int) -> TextColumn:
+        return TextColumn(values.combine_chunks(), name, start, self.options, self.delimiter)
 
     @contextmanager
     def explaining_rows(self) -> Iterator[None]:
@@ -146,7 +165,7 @@ def _values(files: FileTable, table: Any, position: int) -> Any:
 class _FileChunks(Chunks):
     def __init__(self, files: FileTable, columns: Sequence[str]) -> None:
         self._files, self._columns = files, columns
-        self._size = files.options.chunk_rows or max(_CHUNK_VALUES // max(len(columns), 4), 1024)
+        self._size = files.chunk_rows(columns)
 
     def map(self, work: Callable[[Any], Result]) -> Iterator[Result]:
         self.passes += 1

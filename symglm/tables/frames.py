@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from symglm.errors import DataError
+from symglm.tables.ambiguity import are_measurements
 from symglm.tables.columns import Column, Kind, Labels, as_column, library_of, listed
 
 
@@ -15,6 +16,7 @@ class Frame:
     """Named columns of equal length, which are rows `start` onward of the user's data."""
 
     identifiers: Kind = "any"  # how to read a column whose values are only ever compared, such as cluster labels
+    has_numbers_as_text = False  # among the columns read so far
 
     def __init__(self, names: Sequence[Any], n_rows: int, get: Callable[[int], Any], start: int = 0) -> None:
         self.names = [str(name) for name in names]
@@ -38,7 +40,15 @@ class Frame:
         return column
 
     def _convert(self, values: Any, name: str, kind: Kind) -> Column:
-        return as_column(values, f"Column {name!r}", kind, self.rows.start)
+        title, start = f"Column {name!r}", self.rows.start
+        column = as_column(values, title, "any" if kind == "numbers" else kind, start)
+        if kind == "labels" or not isinstance(column, Labels):
+            return column
+        is_text = column.origin == "found"
+        if kind == "any" and not (is_text and are_measurements(column.levels)):
+            return column
+        self.has_numbers_as_text |= is_text
+        return as_column(column, title, "numbers", start)
 
 
 class _FromPandasFrame(Frame):

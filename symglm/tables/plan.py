@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from symglm.errors import DataError, ParseError
 from symglm.kernels.contract import Info, Mask
+from symglm.tables.ambiguity import refuse_numbers_as_levels
 from symglm.tables.columns import Column, Kind, Labels, Positions, gaps, listed, locate, show
 from symglm.tables.expressions import Functions, name_of
 from symglm.tables.formula import Formula, has_dot, parse_formula
@@ -135,6 +136,10 @@ class Reading:
 def read(frame: Frame, kinds: Mapping[str, Kind], given: Iterable[Side], drop: bool | None) -> Reading:
     """Rows to fit, with `drop` as the user chose, or rows to predict (`drop` is None), all of which count."""
     columns = {name: frame.column(name, kind) for name, kind in kinds.items()}
+    for name, column in columns.items() if frame.has_numbers_as_text else ():
+        # Where other numbers are text, digits no longer show that a factor is meant.
+        if kinds[name] == "any" and isinstance(column, Labels) and column.origin == "found":
+            refuse_numbers_as_levels(name, column.levels, few=0)
     reading = Reading(columns, [side.read(frame, len(frame.rows)) for side in given], frame.rows, None)
     titled = [(f"Column {name!r}", column) for name, column in columns.items()]
     titled += [(side.title, side.values) for side in reading.sides if side.role != "extra"]

@@ -4,7 +4,10 @@ import csv
 import glob
 import io
 import re
+import shutil
+import tempfile
 import unicodedata
+import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -16,10 +19,12 @@ import pyarrow as pa
 
 from symglm.design import threads
 from symglm.errors import DataError
+from symglm.tables.columns import show
 from symglm.tables.frames import no_such_column
 from symglm.tables.options import ReadOptions, passing
 
 _HEAD_ROWS = 50
+_BLANK = " \t\n,;\u00a0\x1a"
 _MOST_THREADS = 4  # each buffers rows of its own, and more would only wait for the coding
 _LONGEST_LINE = 2_000_000  # DuckDB's own limit
 # DuckDB's serial reader, which null_padding would need, drops all that follows an unclosed quote without a word.
@@ -73,39 +78,59 @@ class ParquetReader:
 class DelimitedReader:
     """One delimited file. Its header is the first row that names the most of the `expected` columns."""
 
-    def __init__(self, path: Path, title: str, options: ReadOptions, expected: Collection[str]) -> None:
-        self.title = title
-        with _reading(title):
-            self.delimiter, above, header, below = _find_header(path, options, {_folded(name) for name in expected})
+    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str]) -> None:
+        self.title, self._path, self._encoding = str(path), path, options.encoding or "utf-8"
+        with _reading(self.title), _text(path, self._encoding) as text:
+            lines = [
+                line.lstrip("\ufeff") for line in islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _HEAD_ROWS)
+            ]
+            self.delimiter, self._skipped, header, below = _find_header(lines, options, set(map(_folded, expected)))
         self.names = _spelled_as(header, expected)
         # Rows may end in a delimiter that the header lacks, or lack one that it ends in.
-        width = len(below[0]) if below else len(header)
-        if any(header[width:]) or any(any(row[len(header) :]) or len(row) != width for row in below):
-            width = len(header)
-        fields = [f"c{position}" for position in range(width)]
-        types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
-        blank = " AND ".join(f"coalesce(trim({field}), '') = ''" for field in fields)
-        surplus = "".join(f" OR trim({field}) <> ''" for field in fields[len(header) :])
-        self._source = (
-            f"read_csv({_literal(glob.escape(str(path)))}, columns = {{{types}}}, delim = {_literal(self.delimiter)}, "
-            f"skip = {above + 1}, {_DIALECT}) "
-            f"WHERE CASE WHEN false{surplus} THEN error('a row has more fields than the header') ELSE NOT ({blank}) END"
-        )
+        self._width = len(below[0]) if below else len(header)
+        if any(header[self._width :]) or any(any(row[len(header) :]) or len(row) != self._width for row in below):
+            self._width = len(header)
+        # DuckDB reads only UTF-8, and may skip rows along with a title that holds quotes.
+        if options.encoding or '"' in "".join(lines[: self._skipped - 1]):
+            self._path = self._tidied_copy()
 
     def batches(self, columns: Sequence[str], size: int) -> Iterator[Any]:
         for name in columns:
             if self.names.count(name) != 1:
                 problem = f"There is more than one column named {name!r}." if name in self.names else None
                 raise DataError(f"In {self.title!r}: {problem or no_such_column(name, self.names)}")
-        picked = [f"c{self.names.index(name)}" for name in columns]
-        return _batches(self.title, picked, self._source, columns, size)
+        picked, given = [f"c{self.names.index(name)}" for name in columns], 0
+        try:
+            for batch in _batches(self.title, picked, self._source(), columns, size):
+                given += len(batch)
+                yield batch
+        except DataError:
+            if str(self._path) != self.title:
+                raise
+            # DuckDB refuses mixed line ends and lines of spaces. Its lenient mode would misread other faults.
+            self._path = self._tidied_copy()
+            yield from _batches(self.title, picked, f"{self._source()} OFFSET {given}", columns, size)
 
+    def _source(self) -> str:
+        fields = [f"c{position}" for position in range(self._width)]
+        types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
+        blank = " AND ".join(f"coalesce(trim({field}), '') = ''" for field in fields)
+        surplus = "".join(f" OR trim({field}) <> ''" for field in fields[len(self.names) :])
+        return (
+            f"read_csv({_literal(glob.escape(str(self._path)))}, columns = {{{types}}}, "
+            f"delim = {_literal(self.delimiter)}, skip = {self._skipped}, {_DIALECT}) "
+            f"WHERE CASE WHEN false{surplus} THEN error('a row has more fields than the header') ELSE NOT ({blank}) END"
+        )
 
-def copy_tidied(path: Path, encoding: str, copy: Path) -> Path:
-    """The same lines, uncompressed, in UTF-8, with one kind of line end, and empty where they were blank."""
-    with _reading(str(path)), _text(path, encoding) as text, copy.open("w", encoding="utf-8", newline="\n") as out:
-        out.writelines(line if line.strip(" \t\n,;") else "\n" for line in text)
-    return copy
+    def _tidied_copy(self) -> Path:
+        """The same lines, uncompressed, in UTF-8, with one kind of line end, and empty unless they hold data."""
+        with _reading(self.title), _text(self._path, self._encoding) as text:
+            folder = tempfile.mkdtemp(prefix="symglm-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            with (copy := Path(folder, "tidied.csv")).open("w", encoding="utf-8", newline="\n") as out:
+                out.writelines("\n" for _ in islice(text, self._skipped))
+                out.writelines(line if line.strip(_BLANK + self.delimiter) else "\n" for line in text)
+        return copy
 
 
 def _text(path: Path, encoding: str) -> io.TextIOWrapper:
@@ -118,26 +143,33 @@ def _batches(title: str, picked: Sequence[str], source: str, names: Sequence[str
             yield batch.rename_columns(list(names))
 
 
-def _find_header(path: Path, options: ReadOptions, wanted: set[str]) -> tuple[str, int, list[str], list[list[str]]]:
-    """The delimiter, the number of rows above the header, the header, and a few rows below it.
+def _find_header(
+    lines: list[str], options: ReadOptions, wanted: set[str]
+) -> tuple[str, int, list[str], list[list[str]]]:
+    """The delimiter, the number of lines up to the header's last, the header, and a few rows below it.
 
     DuckDB's sniffer knows no names, so it takes a title for the header, and decimal commas below it for delimiters.
     """
-    with _text(path, "utf-8-sig") as text:
-        lines = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _HEAD_ROWS))
     found = []
     for mark in options.delimiter or (";\t|," if options.decimal == "," else ",;\t|"):
+        reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
         rows: list[list[str]] = []
         with suppress(csv.Error):  # as when a wrong delimiter makes one huge field of a line
-            for row in csv.reader(lines, delimiter=mark, skipinitialspace=True):
+            for row in reader:
                 rows.append([field.strip() for field in row])
-        found += [(_likeness(row, wanted), mark, above, rows) for above, row in enumerate(rows)]
-    if not any(any(rows[above]) for _, _, above, rows in found):
+                if any(rows[-1]):
+                    found.append((_likeness(rows[-1], wanted), mark, reader.line_num, len(rows), rows))
+    if not found:
         raise csv.Error("it is empty, or has no header in its first lines.")
-    _, mark, above, rows = max(found, key=lambda candidate: candidate[0])
+    (matches, *_), mark, n_lines, n_rows, rows = max(found, key=lambda candidate: candidate[0])
+    header = rows[n_rows - 1]
+    if not matches and len(header) == 1 and len(wanted & {*re.split(r"\W+", _folded(header[0]))}) > 1:
+        raise csv.Error(
+            f"its header, {show(header[0])}, is one field. Give the delimiter, as in {passing('delimiter', ' ')}."
+        )
     # The last row may be cut short in a field of several lines.
-    below = rows[above + 1 : len(rows) - (len(lines) == _HEAD_ROWS)]
-    return mark, above, rows[above], [row for row in below if any(row)]
+    below = rows[n_rows : len(rows) - (len(lines) == _HEAD_ROWS)]
+    return mark, n_lines, header, [row for row in below if any(row)]
 
 
 def _literal(text: str) -> str:
@@ -148,10 +180,10 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name.strip()).casefold()
 
 
-def _likeness(row: Sequence[str], wanted: set[str]) -> tuple[int, int]:
-    """A row with more fields beats a title that happens to be a column's name."""
+def _likeness(row: Sequence[str], wanted: set[str]) -> tuple[int, bool, int]:
+    """The header beats a title that happens to be a column's name, and ties with a later row that holds one."""
     matches = len(wanted & {_folded(field) for field in row})
-    return matches, sum(map(bool, row)) if matches else min(sum(map(bool, row)), 2)
+    return matches, sum(map(bool, row)) > 1, len(row) if matches else 0
 
 
 def _spelled_as(header: Sequence[str], expected: Collection[str]) -> list[str]:
@@ -162,19 +194,17 @@ def _spelled_as(header: Sequence[str], expected: Collection[str]) -> list[str]:
 
 def _cause(error: Exception) -> str:
     text = str(error)
-    if isinstance(error, UnicodeError) or "Invalid unicode" in text:
+    if isinstance(error, UnicodeError):
         return (
             f"it is not text in {getattr(error, 'encoding', 'utf-8')}. Give its encoding, as in "
             f'{passing("encoding", "cp1252")}; a spreadsheet\'s "Unicode text" is utf-16.'
         )
-    if "invalid state" in text:
-        return f"it mixes kinds of line end. Pass {passing('encoding', 'utf-8')}, which reads a tidied copy."
     line = re.search(r"Error on Line: (\d+)", text)
     if line and (counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text)):
-        return (
-            f"line {line[1]} has {'more' if int(counts[2]) > int(counts[1]) else 'fewer'} than the {counts[1]} fields "
-            "of the header. A field that holds the delimiter, as 1,5 may, needs quotes around it."
-        )
+        said = f"than the {counts[1]} fields of the header."
+        if int(counts[2]) < int(counts[1]):
+            return f"line {line[1]} has fewer {said} Complete it or, if it is a note, remove it."
+        return f"line {line[1]} has more {said} A field that holds the delimiter, as 1,5 may, needs quotes around it."
     if line and "unterminated quote" in text:
         return f"line {line[1]} has a quote that is not closed, or text after one that is."
     return " ".join(re.split("Possible (fixes|Solution)", text)[0].split())[:400]

@@ -31,7 +31,7 @@ def coding_from_json(record: Any, kernel: Kernel, functions: Mapping[str, Any] |
         return ArrayCoding(kernel, response, sides, columns, _typed(record["intercept"], bool))
     except SymglmError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise ParseError(f"The record of the columns' coding is damaged ({type(error).__name__}: {error}).") from None
 
 
@@ -73,7 +73,7 @@ def _side(record: Any, kernel: Kernel) -> Side:
     role, key, column, number = (record[name] for name in ("role", "key", "column", "number"))
     _expect(role in ("weights", "offset", "fixed") and isinstance(column, str | None), "a weight, offset or constant")
     _expect(role != "offset" or _typed(key, int) >= 0, "an offset's predictor")
-    key = constant_named(kernel, key)["name"] if role == "fixed" else key
+    key = constant_named(kernel, key)["name"] if role == "fixed" else None if role == "weights" else key
     return Side(role, key, column, None if number is None else float(number))
 
 

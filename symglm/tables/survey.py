@@ -9,6 +9,7 @@ import numpy as np
 
 from symglm.errors import DataError
 from symglm.kernels.kernel import Kernel
+from symglm.tables.ambiguity import quoted, refuse_gap_as_level, refuse_numbers_as_levels
 from symglm.tables.coding import require_rows
 from symglm.tables.columns import Column, Kind, Labels
 from symglm.tables.expressions import Basis, Scope, Value, evaluating, name_of, options_of, stateful_calls
@@ -17,7 +18,6 @@ from symglm.tables.levels import Seen, both_seen, seen_in, value_spelled
 from symglm.tables.plan import Plan, Reading, read
 from symglm.tables.response import classes_seen, settle_response
 from symglm.tables.sides import Side
-from symglm.tables.spelling import quoted, refuse_gap_as_level, refuse_numbers_as_levels
 from symglm.tables.syntax import Expression
 from symglm.tables.table_coding import Learned, TableCoding, response_in
 from symglm.tables.terms import Shape

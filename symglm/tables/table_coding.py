@@ -14,9 +14,11 @@ from symglm.design.streamed import StreamedDesign
 from symglm.errors import DataError
 from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
+from symglm.tables.arrays import ArrayCoding
 from symglm.tables.coding import Coding
 from symglm.tables.columns import Column, Kind, Labels, as_labels, as_numbers, gaps, listed, locate, show
 from symglm.tables.expressions import Basis, Scope, Value
+from symglm.tables.formula import parse_formula
 from symglm.tables.frames import Frame
 from symglm.tables.levels import level_table
 from symglm.tables.options import read_options_from
@@ -132,6 +134,17 @@ class TableCoding(Coding):
         missing = "drop" if self.plan.drop_missing else "error"
         own = {"kind": "table", "formulas": formulas, "functions": sorted(self.plan.functions), "missing": missing}
         return own | {"read_options": dict(self.plan.spelling)} | learned | super().to_json()
+
+
+def for_tables(coding: Coding) -> TableCoding:
+    """A coding that reads files. That of arrays finds its columns by their names, x0, x1 and so on if they had none."""
+    if not isinstance(coding, ArrayCoding):
+        assert isinstance(coding, TableCoding)
+        return coding
+    names = coding.layout.columns[0][coding.intercept :]
+    plan = Plan((parse_formula(f"`the response` ~ {coding.intercept:d} + .", dot=names),), {}, False, {})
+    learned = Learned(dict.fromkeys(names, "numbers"), dict.fromkeys(names, Shape()), {})
+    return TableCoding(coding.kernel, coding.response, coding.sides, plan, learned)
 
 
 def response_in(scope: Scope, plan: Plan, kernel: Kernel) -> Column:

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 
 from symglm.errors import DataError
 from symglm.kernels.contract import Mask
-from symglm.tables.columns import Column, Kind, Labels, as_column, locate, show
+from symglm.tables.ambiguity import BLANKS, DRESSED, FEW_LEVELS, MISSING_WORDS, quoted
+from symglm.tables.columns import NUMBER, PADDED, Column, Kind, Labels, as_column, locate, show
 from symglm.tables.options import ReadOptions, passing
-from symglm.tables.spelling import BLANKS, DRESSED, FEW_LEVELS, MISSING_WORDS, NUMBER, PADDED, quoted
 
 _GLANCE = 64
 _SPACES = "[ \u00a0\u202f]"
 _TRUTH = "(?i)true|false"
+_WITH_UNIT = r"[+-]?\d+([.,]\d+ ?| )[^\d\s]{1,5}"
 _ISO_TIME = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?"
 _ANY_DATE = (
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([T ]\d\d?:\d\d.*)?"
@@ -32,7 +33,7 @@ class TextColumn:
     name: str
     start: int
     options: ReadOptions
-    delimiter: str
+    delimiter: str | None
 
     def read(self, kind: Kind) -> Column:
         if kind == "numbers" and not self.options.na_values and (clean := self._values(self.fields)) is not None:
@@ -49,9 +50,7 @@ class TextColumn:
         if values is not None and not _matching(present, PADDED).any():
             return values
         self._require_labels(present)
-        labels = self._labels(text)
-        self._require_distinct(labels)
-        return labels
+        return self._labels(text)
 
     def _values(self, present: Any) -> Column | None:
         """The column as numbers, if all of it is numbers, all truth values or all ISO times."""
@@ -119,27 +118,19 @@ class TextColumn:
         if mostly(_TRUTH):
             odd = _is_valid(present) & ~_matching(present, _TRUTH)
             raise DataError(f"{self._found(present, odd)}, among values that are true or false. {self._as_factor}")
-        if not mostly(f"{DRESSED}|{NUMBER}"):
+        if not mostly(f"{DRESSED}|{NUMBER}" + f"|{_WITH_UNIT}" * (len(distinct) > FEW_LEVELS)):
             return
         lengths = pc.min_max(pc.utf8_length(distinct)).as_py()
-        regular = len(distinct) <= FEW_LEVELS or lengths["min"] == lengths["max"]
-        if not (regular and _matching(distinct, PADDED).any() and _matching(distinct, r"[0-9A-Za-z]+").all()):
+        padded = rows[_matching(distinct, PADDED)].sum()
+        # Among numbers of several lengths, a rare 04 is a slip and not the sign of a code.
+        regular = lengths["min"] == lengths["max"] or (len(distinct) <= FEW_LEVELS and 25 * padded >= rows.sum())
+        if not (regular and padded and _matching(distinct, r"[0-9A-Za-z]+").all()):
             raise self._stray(present)
-
-    def _require_distinct(self, labels: Labels) -> None:
-        folded: dict[str, str] = {}
-        for level in map(str, labels.levels):
-            key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-            if (other := folded.setdefault(key, level)) != level:
-                raise DataError(
-                    f"Column {self.name!r} has both {show(other)} and {show(level)}. Spell them alike or, if they "
-                    f"are different levels, write C({quoted(self.name)}) or pass {passing('factors', [self.name])}."
-                )
 
     def _labels(self, text: Any) -> Labels:
         encoded = _without(text, ("", *self.options.na_values)).dictionary_encode()
         codes = encoded.indices.fill_null(-1).to_numpy()
-        spelled = [unicodedata.normalize("NFC", level) for level in encoded.dictionary.to_pylist()]
+        spelled = [unicodedata.normalize("NFC", level) for level in _unwrapped(encoded.dictionary).to_pylist()]
         index = {level: code for code, level in enumerate(dict.fromkeys(spelled))}
         if len(index) < len(spelled):
             codes = np.array([*map(index.get, spelled), -1], dtype=np.int32)[codes]
@@ -174,6 +165,11 @@ class TextColumn:
     @property
     def _as_factor(self) -> str:
         return f"If the column is a factor, write C({quoted(self.name)})."
+
+
+def _unwrapped(text: Any) -> Any:
+    """Without invisible ends, and without the quotes that DuckDB keeps when several spaces come before them."""
+    return pc.replace_substring_regex(pc.utf8_trim(text, "\u200b\ufeff"), '^"([^"]+)"$', r"\1")
 
 
 def _without(text: Any, words: tuple[str, ...]) -> Any:

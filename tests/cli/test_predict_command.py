@@ -93,11 +93,19 @@ def test_a_late_error_names_its_row_and_leaves_the_old_output(cli, table, model,
     assert Path(out).read_text() == "old"
 
 
+@pytest.mark.parametrize(("family", "y", "intercept"), [("gamma", "cost", False), ("categorical", "plan", True)])
+def test_a_model_of_arrays_finds_its_columns_by_name(cli, table, family, y, intercept):
+    table.assign(x0=table.w, x1=table.t).to_csv("data.csv", index=False)
+    for X in (table[["w", "t"]], table[["w", "t"]].to_numpy()):
+        model = symglm.fit(X, table[y], family, intercept=intercept)
+        model.save("model.json")
+        found = frame(cli("predict model.json data.csv --kind mean"))
+        np.testing.assert_allclose(found.iloc[:, 1:].squeeze(), model.predict(X))
+
+
 def test_errors(cli, table, model):
     Path("empty.csv").write_text("x,region,t\n")
-    symglm.fit(table[["x"]], table.cost).save("arrays.json")
     assert "no rows" in cli("predict model.json empty.csv", 4).err
-    assert "fitted to arrays" in cli("predict arrays.json data.csv", 3).err
     assert "not a symglm model" in cli("predict data.csv model.json", 3).err
     assert "absent.json" in cli("predict absent.json data.csv", 6).err
     assert ".parquet" in cli("predict model.json data.csv --out out.xlsx", 2).err

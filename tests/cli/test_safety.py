@@ -84,6 +84,15 @@ def test_a_closed_pipe_ends_quietly():
     assert (ran.returncode, ran.stderr) == (141, b"")
 
 
+def test_closed_streams_lose_only_what_would_be_printed(cli, table, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        patch.setattr(sys, "stderr", None)
+        cli('fit data.csv "cost ~ x" --out model.json')
+        cli("derive absent", 3)
+    assert symglm.load("model.json").n_obs == 200
+
+
 @posix
 def test_a_terminal_sees_the_passes_of_a_streamed_fit(cli, table, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")

@@ -8,6 +8,8 @@ import symglm
 from symglm import DataError
 from symglm.kernels.loading import kernel_for
 from symglm.tables import encode_table
+from symglm.tables.files import FileTable
+from symglm.tables.options import ReadOptions
 
 CLEAN = """claims,âge moyen,region,code,income
 1,30.5,NA,007,1200
@@ -57,6 +59,9 @@ SAME = {
     "blank rows": (CLEAN.replace("980\n", "980\n\n  \n,,,,\n") + "\n,,,,\n", {}),
     "title": ("claims\n\n" + CLEAN, {}),
     "title of two lines": ('"Claims\r\nin 2024",,,,\r\n\r\n\r\n' + CLEAN.replace("\n", "\r\n"), {}),
+    "title with quotes": ('"Final" report\n' + CLEAN, {}),
+    "quotes after spaces": (CLEAN.replace("Zürich", '  "Zürich"'), {}),
+    "invisible ends": ("\ufeff\ufeff" + CLEAN.replace("NA", "NA\u200b", 1) + "\x1a", {}),
     "padded title": ("Report,,,,\n,,,,\n" + CLEAN, {}),
     "title with commas": ("Claims, by region, 2024\nsep=;\n" + COMMAS, {"decimal": ","}),
     "ending delimiters": (CLEAN.replace("0\n", "0,\n"), {}),
@@ -95,6 +100,7 @@ REFUSED = {
     "encoding": (CLEAN.encode("cp1252"), "'encoding'"),
     "repeated column": (CLEAN.replace("income", "income,income").replace("0\n", "0,1\n"), "more than one column"),
     "lost column": (CLEAN.replace("region", "area"), "no column 'region'"),
+    "unknown delimiter": (CLEAN.replace(",", ":"), "one field.*delimiter"),
     "header only": (CLEAN.splitlines()[0], "no rows"),
     "empty": ("", "is empty"),
 }
@@ -106,15 +112,38 @@ def test_what_is_ambiguous_is_named(write, content, message):
         encode(write(content))
 
 
-def test_large_files_are_read_in_place(write, monkeypatch):
-    monkeypatch.setattr("symglm.tables.files._TIDIED_UP_TO", 0)
-    for name in ("title", "padded title", "title of two lines"):
-        assert columns(encode(write(SAME[name][0])).design) == COLUMNS
-    with pytest.raises(DataError, match="mixes kinds of line end"):
-        encode(write(SAME["mixed line ends"][0]))
-    assert columns(encode(write("\ufeff" + CLEAN.replace("\n", "\r\n"), "it's [a=b]*/data.csv")).design) == COLUMNS
-    with pytest.raises(DataError, match="'encoding'"):
-        encode(write(CLEAN.encode("cp1252")))
+@pytest.mark.parametrize("late", ["\n  \n", "\r\n"])
+def test_a_late_untidy_line_loses_and_repeats_no_row(write, late):
+    rows = [f"{row % 7},{row}\n" for row in range(200_000)]
+    rows[-2] = rows[-2].replace("\n", late)
+    files = FileTable(write("y,x\n" + "".join(rows), "it's [a=b]*/data.csv"), ReadOptions(), {"x"})
+    assert [int(x) for table in files.tables(["x"], 5000) for x in table["x"].to_pylist()] == list(range(200_000))
+
+
+def test_a_row_that_holds_a_columns_name_is_no_header(write):
+    assert columns(encode(write(",y,ok\n0,1,n\n1,2,y\n"), "y ~ .").design) == [[1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*range(1, 31), 465], "sum of all the rows above"),
+        ([1, 2, 3] * 10 + ["02"], "'02' in row 30"),
+        ([f"{row}.5 kg" for row in range(30)], "'0.5 kg' in row 0"),
+    ],
+)
+def test_numbers_are_not_silently_something_else(write, values, message):
+    with pytest.raises(DataError, match=message):
+        encode(write("y,x\n" + "".join(f"1,{value}\n" for value in values)), "y ~ x")
+
+
+@pytest.mark.parametrize("missing", ["error", "drop"])
+def test_a_chunk_is_read_in_the_light_of_the_others(write, missing):
+    encoded = encode(write("y,g\n1,NA\n2,NA\n3,EU\n4,EU\n5,NA\n6,NA\n"), "y ~ g", missing=missing, chunk_rows=2)
+    assert (encoded.n_dropped, [row[1] for row in columns(encoded.design)]) == (0, [1, 1, 0, 0, 1, 1])
+    assert encode(write("y,x\n1,NA\n2,NA\n3,1\n4,2\n"), "y ~ x", missing="drop", chunk_rows=2).n_dropped == 2
+    with pytest.raises(DataError, match="both 'EU' and 'eu'"):
+        encode(write("y,g\n1,EU\n2,US\n3,eu\n4,US\n"), "y ~ g", chunk_rows=2)
 
 
 def test_a_misplaced_thousands_mark_is_no_number(write):

@@ -221,7 +221,7 @@ def test_rows_of_weight_zero_count_for_nothing():
     [
         ("y ~ a", {"a": ["p", "s"]}, "`a` is 's' in row 1"),
         ("y ~ C(k)", {"k": 9}, "is 9 in row 0"),
-        ("y ~ x", {"x": ["1", "2"]}, "must hold numbers"),
+        ("y ~ x", {"x": ["1", "two"]}, "two"),
         ("y ~ bs(x, df=4)", {"x": [1.5, 7]}, "row 1, where x = 7.*extrapolation"),
         ("y ~ log(x)", {"x": [0]}, "row 0, where x = 0"),
         ("y ~ x + z", {"x": [1, 2], "z": [1]}, "'z' has 1 rows"),
