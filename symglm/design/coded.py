@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from symglm.design.block import Rows
 from symglm.design.dense import DenseMatrix
 from symglm.kernels.contract import Array
 
-_totals: Callable[..., Array] = np.bincount
+# With weights it gives floats, which NumPy's stubs do not say.
+_totals = cast(Callable[..., Array], np.bincount)
 
 
 @dataclass(frozen=True)

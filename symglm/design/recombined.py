@@ -19,6 +19,7 @@ class Basis:
     kept: NDArray[np.intp]
     replaced: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     recipes: Array = field(default_factory=lambda: np.empty((0, 0)))
+    relations: Array | None = None  # of the old columns, where some were aliased: see `Solution.relations`
 
     @property
     def is_identity(self) -> bool:

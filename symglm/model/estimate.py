@@ -43,6 +43,10 @@ class Estimate:
         return np.where(self.solution.aliased, np.nan, self.solution.theta)
 
     @property
+    def aliased(self) -> list[str]:
+        return [name for name, left_out in zip(self.layout.names, self.solution.aliased, strict=True) if left_out]
+
+    @property
     def rank(self) -> int:
         return int((~self.solution.aliased).sum())
 

@@ -47,6 +47,7 @@ def write(estimate: Estimate, path: str | PathLike[str]) -> None:
         "names": estimate.layout.names,
         "coef": solution.theta.tolist(),
         "aliased": np.flatnonzero(solution.aliased).tolist(),
+        **({} if solution.relations is None else {"relations": solution.relations.tolist()}),
         "options": {name: getattr(estimate.options, name) for name in _SAVED_OPTIONS},
         "loss": _spelled(solution.loss),
         "history": _spelled(solution.history),
@@ -120,9 +121,9 @@ def _estimate(model: dict[str, Any], functions: Mapping[str, Callable[..., Any]]
     theta, aliased = _array(model["coef"], size), np.isin(np.arange(size), model["aliased"])
     _expect(bool(np.isfinite(theta).all()), "a coefficient is not finite")
     history = tuple(map(float, model["history"]))
-    solution = Solution(
-        theta, aliased, kernel, tuple(model["estimated"]), float(model["loss"]), history, str(model["stop_reason"])
-    )
+    estimated, loss, reason = tuple(model["estimated"]), float(model["loss"]), str(model["stop_reason"])
+    relations = _array(model["relations"], size) if aliased.any() else None
+    solution = Solution(theta, aliased, kernel, estimated, loss, history, reason, relations=relations)
     saved = model["statistics"]
     known: dict[str, Any] = {name: float(saved[name]) for name in _SCALARS if name in saved}
     for name, shape in {"variances": (size,), "covariance_root": (size, size - int(aliased.sum()))}.items():

@@ -56,7 +56,7 @@ class Model:
     @property
     def aliased(self) -> list[str]:
         """The columns that were left out, each being a linear combination of those before it."""
-        return [name for name, left_out in zip(self.names, self.estimate.solution.aliased, strict=True) if left_out]
+        return self.estimate.aliased
 
     @property
     def classes(self) -> NDArray[Any] | None:

@@ -16,6 +16,7 @@ from symglm.model import rowwise, statistics
 from symglm.model.estimate import Estimate
 from symglm.model.options import require_choice, suggestion
 from symglm.model.passes import Verified
+from symglm.tables.columns import listed
 
 Kind = Literal["mean", "probability", "class", "link", "parameters", "variance"]
 
@@ -65,14 +66,17 @@ class Predictor:
 
     kernel: Kernel
     theta: Array
-    dispersion: float | None  # None where it makes no difference
-    dispersion_by_row: bool
+    relations: Array | None
+    aliased: str  # the columns' names, for a message
+    dispersion: float | None = None  # None where it makes no difference
+    dispersion_by_row: bool = False
 
     @classmethod
     def of(cls, estimate: Estimate, with_dispersion: bool) -> "Predictor":
-        kernel, theta = estimate.kernel, estimate.solution.theta
+        kernel, solution = estimate.kernel, estimate.solution
+        aliased = "" if solution.relations is None else listed(estimate.aliased, 8)
         if not with_dispersion:
-            return cls(kernel, theta, None, False)
+            return cls(kernel, solution.theta, solution.relations, aliased)
         constant = rowwise.dispersion_constant(kernel.module)
         dispersion = statistics.dispersion(estimate)
         if np.isnan(dispersion):
@@ -80,13 +84,21 @@ class Predictor:
                 "This needs the dispersion, and the fit left no residual degrees of freedom to estimate it."
             )
         by_row = constant is not None and isinstance(estimate.given.get(constant["name"]), str)
-        return cls(kernel, theta, dispersion, by_row)
+        return cls(kernel, solution.theta, solution.relations, aliased, dispersion, by_row)
 
     def predictors(self, block: Block, faults: Faults, check_domain: bool = True) -> Array:
         z = block.predictors(self.theta)
         if not np.isfinite(z.sum()):
             message = "The data have a missing, infinite or overflowing value in <rows>. Remove or fill in such rows."
             faults.note(np.isfinite(z).all(axis=0), block, message)
+        if self.relations is not None:
+            faults.note(
+                ~(np.abs(block.times(self.relations)) > 1).any(axis=0) | ~np.isfinite(z).all(axis=0),
+                block,
+                f"The fit does not determine the prediction in <rows>. The aliased columns ({self.aliased}) were "
+                "constant or followed from the others in every fitted row, and there they do not. Leave out such rows, "
+                "or fit without those columns or with a penalty (alpha > 0).",
+            )
         if check_domain and not self.kernel.info["unrestricted"]:
             faults.note(
                 rowwise.in_domain(self.kernel, block, z) | ~np.isfinite(z).all(axis=0),

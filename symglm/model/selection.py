@@ -1,6 +1,5 @@
 """A path of penalties, and choosing among them by cross-validation."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,11 +15,10 @@ from symglm.errors import DataError, SymglmError
 from symglm.kernels.contract import Array
 from symglm.kernels.loading import kernel_for
 from symglm.model import rowwise
-from symglm.model.condensed import Condensed, condense
 from symglm.model.fitting import FamilyLike, Link, model_of
 from symglm.model.model import Model
 from symglm.model.options import COUNT, FLAG, require, solver_options, thread_count
-from symglm.train import largest_alpha
+from symglm.train.path import Path, path_of
 from symglm.train.problem import Options, Solution
 from symglm.train.sums import weighted
 
@@ -158,27 +156,22 @@ class _Problem:
             return cls(encode(first, second, kernel_for(family, link), **sides), options, formula, threads)
 
     def path(self, wanted: Any) -> PenaltyPath:
-        alphas = self._alphas(wanted)
+        path = self.on(self.encoded.design)
+        alphas = self._alphas(wanted, path)
         models = (
             model_of(self.encoded, solution, replace(self.options, alpha=alpha), self.formula, self.threads)
-            for alpha, solution in zip(alphas.tolist(), self.solutions(self.encoded.design, alphas), strict=True)
+            for alpha, solution in zip(alphas.tolist(), path.solutions(alphas), strict=True)
         )
         return PenaltyPath(alphas, tuple(models))
 
-    def solutions(self, design: Design, alphas: Array) -> Iterator[Solution]:
-        kernel, options = self.encoded.kernel, self.options
-        rows = condense(design, kernel) if options.shortcuts and options.solver == "newton" else Condensed(design)
-        for alpha in alphas.tolist():
-            solution = rows.solve(kernel, replace(options, alpha=alpha))
-            options = replace(options, start=solution.theta)
-            yield solution
+    def on(self, design: Design) -> Path:
+        return path_of(design, self.encoded.kernel, self.options)
 
-    def _alphas(self, wanted: Any) -> Array:
+    def _alphas(self, wanted: Any, path: Path) -> Array:
         if np.ndim(wanted) == 1 and len(wanted):
             return np.unique([solver_options({"alpha": alpha}).alpha for alpha in wanted])[::-1]
         require("alphas", wanted, (COUNT[0], "a positive integer, or a list of penalties"))
-        design = self.encoded.design
-        lasso = largest_alpha(design, self.encoded.kernel, 1.0)
+        design, lasso = path.design, path.largest_alpha()
         if not lasso > 0:
             raise DataError("No column bears on the response, so no penalty would change the fit.")
         span = 1e-4 if design.n_obs > sum(design.layout.widths) else 1e-2
@@ -216,7 +209,7 @@ def _held_out(
     others = MemoryDesign(design.whole.take(np.flatnonzero((codes != fold) & (codes >= 0))), design.layout)
     held = MemoryDesign(design.whole.take(np.flatnonzero(codes == fold)), design.layout)
     try:
-        totals = [held.sum(partial(_score, solution))[0] for solution in problem.solutions(others, alphas)]
+        totals = [held.sum(partial(_score, solution))[0] for solution in problem.on(others).solutions(alphas)]
     except SymglmError as error:
         raise type(error)(f"With fold {fold} held out: {error}") from error
     return held.total_weight, np.array(totals) / held.total_weight

@@ -1,7 +1,7 @@
 """A picture of a model's residuals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -80,6 +80,8 @@ def _residuals(model: Model, kind: Kind, seed: int, counted: Any) -> _Residuals:
     if kind != "quantile":
         with np.errstate(all="ignore"):
             values = values / np.sqrt(model.dispersion)
+    # Rows of weight zero are not drawn, so it does not matter whether the fit determines them.
+    model = Model(replace(model.estimate, solution=replace(model.estimate.solution, relations=None)))
     try:
         fitted, along = model.predict()[counted], "fitted mean"
     except DataError:  # a heavy tail may leave no mean

@@ -1,5 +1,5 @@
 """From a design and a kernel to coefficients."""
 
-from symglm.train.driver import largest_alpha, solve
+from symglm.train.driver import solve
 
-__all__ = ["largest_alpha", "solve"]
+__all__ = ["solve"]

@@ -13,14 +13,11 @@ from symglm.errors import SymglmError
 from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
 from symglm.train.constants import unknown_constants
-from symglm.train.failures import raise_if_not_finite
-from symglm.train.objective import LARGEST_FACTORED, Objective
-from symglm.train.penalty import Penalty, intercept_mask
+from symglm.train.objective import LARGEST_FACTORED
 from symglm.train.problem import Options, Solution
 from symglm.train.rank import centring_bases, find_bases
 from symglm.train.run import IllConditioned, Run
 from symglm.train.start import in_memory
-from symglm.train.terms import FamilyTerms
 
 # BLAS itself uses one thread for products with fewer entries than this.
 _TINY = 8000
@@ -41,10 +38,11 @@ def solve(design: Design, kernel: Kernel, options: Options) -> Solution:
         bases = _bases(rows, options, size)
         if all(basis.is_identity for basis in bases):
             return Run(rows, kernel, options, wary=False).solution()
-        kept = _kept(design, bases)
+        kept, relations = _aliasing(design, bases)
         start = None if options.start is None else _to_new(bases, kept, options.start)
         solution = Run(recombined(rows, bases), kernel, replace(options, start=start), wary=False).solution()
-        return replace(solution, theta=to_old(bases, solution.theta[None])[0], aliased=~kept, bases=bases)
+        theta = to_old(bases, solution.theta[None])[0]
+        return replace(solution, theta=theta, aliased=~kept, bases=bases, relations=relations)
 
 
 def _check(design: Design, kernel: Kernel, options: Options, size: int) -> None:
@@ -75,9 +73,12 @@ def _bases(design: Design, options: Options, size: int) -> tuple[Basis, ...]:
     return find(design)
 
 
-def _kept(design: Design, bases: tuple[Basis, ...]) -> Mask:
+def _aliasing(design: Design, bases: tuple[Basis, ...]) -> tuple[Mask, Array | None]:
+    """Which coefficients are kept, and the relations that determine the others' columns."""
     each = bases * len(design.layout.predictors) if len(bases) == 1 else bases
-    return np.concatenate([np.isin(np.arange(basis.width), basis.kept) for basis in each])
+    kept = np.concatenate([np.isin(np.arange(basis.width), basis.kept) for basis in each])
+    relations = [np.zeros(basis.width) if basis.relations is None else basis.relations for basis in each]
+    return kept, None if kept.all() else np.concatenate(relations)
 
 
 def _to_new(bases: tuple[Basis, ...], kept: Mask, theta: Array) -> Array:
@@ -86,19 +87,3 @@ def _to_new(bases: tuple[Basis, ...], kept: Mask, theta: Array) -> Array:
     for _ in range(min(sum(len(basis.replaced) for basis in bases), 12)):
         new = new + (theta - to_old(bases, new[None])[0])[kept]
     return new
-
-
-def largest_alpha(design: Design, kernel: Kernel, l1_ratio: float) -> float:
-    """The least penalty at which only the intercepts are not zero."""
-    layout = design.layout
-    bases = tuple(
-        Basis(width, np.arange(int(has))) for width, has in zip(layout.widths, layout.intercepts, strict=True)
-    )
-    null = solve(recombined(design, bases), kernel, Options())
-    intercepts = intercept_mask(layout)
-    theta = np.zeros(len(intercepts))
-    theta[intercepts] = null.theta
-    point = Objective(design, FamilyTerms(null.kernel), Penalty()).evaluate(theta, "gradient")
-    if point.value == np.inf:
-        raise_if_not_finite(design)
-    return float(np.abs(point.gradient[~intercepts]).max(initial=0)) / (design.total_weight * l1_ratio)

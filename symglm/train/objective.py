@@ -46,7 +46,7 @@ class Objective:
     def unit(self, point: Point, row_curvature: float) -> float:
         """Twice the rise in the loss over one standard error: the yardstick that no rescaling of the data alters."""
         if self.terms.has_dispersion and row_curvature:
-            return self._mean_weight * point.score_squares / abs(row_curvature)
+            return self._mean_weight * (point.score_squares / abs(row_curvature))
         return self._mean_weight
 
     def evaluate(self, theta: Array, order: Order) -> Point:

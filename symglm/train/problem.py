@@ -35,3 +35,6 @@ class Solution:
     history: tuple[float, ...]  # the objective at the start and after each iteration
     stop_reason: str
     bases: tuple[Basis, ...] = ()  # the columns that the solver worked in, where they were not the design's own
+    # Where columns are aliased, coefficients that give predictors within ±1 only in rows that keep the fitted rows'
+    # linear relations. They are a random blend of those relations, so that one vector serves for any number of them.
+    relations: Array | None = None

@@ -4,6 +4,7 @@ This is a QR decomposition by repeated Cholesky factorisation, applied only to t
 design for nothing but sums, and sparse or coded columns stay as they are.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,10 @@ from symglm.train.sums import weighted
 SOUND_SHARE = 1e-6
 # It is aliased if what is new in it is shorter than this share of its length, as in R's `glm`.
 _ALIASED_LENGTH = 1e-11
+# A new row keeps a linear relation if it misses it by less than this share of its terms' usual size.
+_SLACK = 1e-6
+# The least root mean square of a column whose square keeps all its digits.
+_SMALLEST = 1e-145
 _LARGEST = 15_000
 
 
@@ -75,17 +80,35 @@ def _basis(design: Design, index: int) -> Basis:
             f"Some of the {width:,} columns depend on others, and symglm finds which only among {_LARGEST:,} or fewer. "
             "Add a ridge penalty (alpha > 0) or remove the surplus columns."
         )
+    relations = np.zeros(width)
+    random = np.random.default_rng(0)
     for _ in range(12):
         (gram,) = design.sum(partial(_gram, index, basis))
         now = _finite(design, np.sqrt(gram.diagonal()))
         lengths = now if lengths is None else lengths
         alive = now > _ALIASED_LENGTH * lengths[basis.kept]
+        if not (recipes_alive := alive[basis.replaced]).all():
+            recipes = basis.recipes[~recipes_alive]
+            relations += random.uniform(1, 2, len(recipes)) / (np.abs(recipes) @ lengths) @ recipes
         sound, factor = _sound_columns(gram, alive)
         doubtful = np.flatnonzero(alive & ~sound)
         basis = _improved(basis, alive, doubtful, _projections(gram, factor, sound, doubtful))
         if not len(doubtful):
             break
-    return basis
+    assert lengths is not None
+    relations *= np.sqrt(design.total_weight) / _SLACK
+    if (empty := lengths < _SMALLEST * np.sqrt(design.total_weight)).any():
+        _require_zeros(design, index, empty)
+        relations[empty] = random.uniform(1, 2, empty.sum()) / _SMALLEST
+    return replace(basis, relations=relations) if len(basis.kept) < width else basis
+
+
+def _require_zeros(design: Design, index: int, empty: Mask) -> None:
+    """A column whose squares underflow must not pass for one of zeros. Any rows will show it."""
+    totals = design.sample(1000).sum(partial(_moments, index))[0]
+    for column in np.flatnonzero(empty & (totals != 0))[:1]:
+        name = design.layout.columns[index][column]
+        raise DataError(f"The values of the column {name!r} are so small that their squares underflow. Rescale it.")
 
 
 def _sound_columns(gram: Array, alive: Mask) -> tuple[Mask, Array]:

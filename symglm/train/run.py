@@ -30,7 +30,7 @@ from symglm.train.terms import FamilyTerms
 
 # The tolerance in standard errors, and the limit on iterations.
 _DEFAULTS = {"newton": (2e-7, 200), "gd": (1e-8, 20_000), "sgd": (0.05, 2000)}
-_REASONS = {
+REASONS = {
     "converged": "converged: within {:g} standard errors of the optimum",
     "rounding": "converged: as close to the optimum as rounding allows",
 }
@@ -185,7 +185,7 @@ class Run:
         if self._unknown or self._options.firth or self._options.tolerance:
             loss = Objective(self._design, FamilyTerms(kernel), Penalty()).evaluate(theta, "gradient").loss
         history = tuple(value / objective.design.total_weight for value in values)
-        reason = _REASONS[outcome.status].format(self._rules.tolerance)
+        reason = REASONS[outcome.status].format(self._rules.tolerance)
         return Solution(theta, np.zeros(len(theta), bool), kernel, self._unknown, loss, history, reason)
 
 

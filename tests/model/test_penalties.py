@@ -44,7 +44,7 @@ def test_path_runs_from_no_columns_and_equals_separate_fits(table):
 
 
 @pytest.mark.parametrize(("noise", "centre"), [(1, 0), (1e-7, 20), (1, 1e6)])
-def test_gaussian_path_on_condensed_rows_equals_separate_fits(noise, centre):
+def test_gaussian_path_from_one_hessian_equals_separate_fits(noise, centre):
     rng = np.random.default_rng(1)
     X, weights, offset = rng.normal(centre, size=(3000, 5)), rng.integers(0, 3, 3000), rng.normal(size=3000)
     y = 1000 + X @ [1, -2, 0, 0.1, 0] + offset + noise * rng.normal(size=3000)

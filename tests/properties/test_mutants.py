@@ -4,7 +4,7 @@ import runpy
 from pathlib import Path
 
 MUTANTS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "mutants.py"))
-MODULES = ["binomial_logit", "bernoulli_cloglog", "gamma_log", "categorical_canonical", "zero_truncated_poisson_log"]
+MODULES = ["binomial_logit", "bernoulli_cloglog", "gamma_log", "categorical_canonical", "geometric_canonical"]
 
 
 def test_mutants_that_change_a_value_are_caught():
