@@ -1,9 +1,12 @@
-"""A model matrix whose categorical columns stay codes."""
+"""A model matrix whose categorical columns stay codes.
 
-from collections.abc import Callable, Sequence
+Sums over codes go through SciPy's sparse products, which let other threads run; `numpy.bincount` does not.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +14,6 @@ from numpy.typing import NDArray
 from symglm.design.block import Rows
 from symglm.design.dense import DenseMatrix
 from symglm.kernels.contract import Array
-
-# With weights it gives floats, which NumPy's stubs do not say.
-_totals = cast(Callable[..., Array], np.bincount)
-
-
-@dataclass(frozen=True)
-class Intercept:
-    width: int = 1
-
-
-@dataclass(frozen=True)
-class Numeric:
-    values: Array  # (columns, n)
-
-    @property
-    def width(self) -> int:
-        return len(self.values)
 
 
 @dataclass(frozen=True)
@@ -38,115 +24,119 @@ class Coded:
     width: int
     values: Array | None = None
 
-    def scaled(self, weights: Array) -> Array:
-        return weights if self.values is None else weights * self.values
 
-    def sums(self, weights: Array) -> Array:
-        return _totals(self.codes, self.scaled(weights), self.width + 1)[:-1]
+@dataclass(frozen=True)
+class Placement:
+    """Where columns stand in the matrix. Each factor has a cell for each of its columns, and a last one for none."""
 
-    def cross(self, other: "Coded", weights: Array) -> Array:
-        cells = np.multiply(self.codes, other.width + 1, dtype=np.intp)
-        cells += other.codes
-        table = _totals(cells, other.scaled(self.scaled(weights)), (self.width + 1) * (other.width + 1))
-        return table.reshape(self.width + 1, -1)[:-1, :-1]
-
-
-Part = Intercept | Numeric | Coded
+    width: int
+    plain: NDArray[np.intp]  # the columns that are not coded
+    factors: tuple[slice, ...]  # each factor's columns
+    starts: tuple[int, ...]  # each factor's first cell, and then the number of cells
+    cell_columns: NDArray[np.intp]  # `width` for none
 
 
+@dataclass
 class CodedMatrix:
-    """`parts` stand side by side, in column order."""
+    dense: DenseMatrix
+    cells: NDArray[np.integer[Any]]  # (n, factors)
+    values: Array | None  # likewise; None for ones
+    placement: Placement
+    _coded: Any = None
 
-    def __init__(self, n_rows: int, parts: Sequence[Part]) -> None:
-        self.parts = tuple(parts)
-        ends = list(accumulate((part.width for part in self.parts), initial=0))
-        self.shape = (n_rows, ends[-1])
-        placed = [(slice(start, stop), part) for start, stop, part in zip(ends, ends[1:], self.parts, strict=False)]
-        self._coded = [(columns, part) for columns, part in placed if isinstance(part, Coded)]
-        self._plain = [(columns, part) for columns, part in placed if not isinstance(part, Coded)]
-        self._plain_columns = [j for columns, _ in self._plain for j in range(columns.start, columns.stop)]
-        self._stacked: DenseMatrix | None = None
+    @classmethod
+    def of(cls, parts: Sequence[Coded | Array], intercept: bool) -> "CodedMatrix":
+        """The parts side by side, after the intercept. One that is not coded has the shape (columns, n)."""
+        plain, factors, coded, numeric, width = [0] * intercept, [], [], [], int(intercept)
+        for part in parts:
+            if isinstance(part, Coded):
+                coded.append(part)
+                factors.append(slice(width, width := width + part.width))
+            else:
+                numeric.append(part)
+                plain += range(width, width := width + len(part))
+        starts = tuple(accumulate((part.width + 1 for part in coded), initial=0))
+        cell_columns = np.array([j for columns in factors for j in (*range(columns.start, columns.stop), width)])
+        n_rows = len(coded[0].codes)
+        cells = np.empty((n_rows, len(coded)), np.min_scalar_type(starts[-1]))
+        values = None if all(part.values is None for part in coded) else np.ones(cells.shape)
+        for j, part in enumerate(coded):
+            np.add(part.codes, starts[j], out=cells[:, j], dtype=cells.dtype, casting="unsafe")
+            if values is not None and part.values is not None:
+                values[:, j] = part.values
+        dense = DenseMatrix(np.concatenate([np.empty((0, n_rows)), *numeric]).T, intercept)
+        placement = Placement(width, np.array(plain, np.intp), tuple(factors), starts, cell_columns)
+        return cls(dense, cells, values, placement)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.cells), self.placement.width
 
     @property
     def row_size(self) -> float:
-        return len(self._plain_columns) + len(self._coded)
+        return self.dense.shape[1] + self.cells.shape[1]
 
     @property
     def gram_cost(self) -> float:
-        coded, plain = len(self._coded), len(self._plain_columns)
-        return 1 + plain / 50 + coded * (coded / 2 + plain) / (2 * coded + plain / 4 + 4)
+        coded, plain = self.cells.shape[1], self.dense.shape[1]
+        return 1 + plain / 50 + coded * (coded + plain / 2) / (2 * coded + plain / 2 + 6)
 
     def take(self, rows: Rows) -> "CodedMatrix":
-        def cut(part: Part) -> Part:
-            if isinstance(part, Coded):
-                # `take` and `bincount` would each widen narrow codes again.
-                codes = part.codes[rows].astype(np.intp, copy=False)
-                return Coded(codes, part.width, None if part.values is None else part.values[rows])
-            return Numeric(part.values[:, rows]) if isinstance(part, Numeric) else part
+        values = None if self.values is None else self.values[rows]
+        return CodedMatrix(self.dense.take(rows), self.cells[rows], values, self.placement)
 
-        n_rows = len(range(self.shape[0])[rows] if isinstance(rows, slice) else rows)
-        return CodedMatrix(n_rows, [cut(part) for part in self.parts])
+    def _by_cell(self) -> Any:
+        """The coded part as a sparse array with a column for each cell."""
+        if self._coded is None:
+            values = np.ones(self.cells.shape) if self.values is None else self.values
+            self._coded = _with_rows_of(values, self.cells, self.placement.starts[-1])
+        return self._coded
 
-    def _dense(self) -> DenseMatrix:
-        """The columns that are not coded, in one array."""
-        if self._stacked is None:
-            ones = np.broadcast_to(1.0, (1, self.shape[0]))
-            rows = [part.values if isinstance(part, Numeric) else ones for _, part in self._plain]
-            self._stacked = DenseMatrix(np.concatenate([ones[:0], *rows]).T, False)
-        return self._stacked
+    def _by_column(self, plain: Array, by_cell: Array) -> Array:
+        joined = np.empty((*plain.shape[:-1], self.placement.width + 1))
+        joined[..., self.placement.plain], joined[..., self.placement.cell_columns] = plain, by_cell
+        return joined[..., :-1]
 
     def times(self, coef: Array) -> Array:
-        z = self._dense().times(coef[:, self._plain_columns])
-        for columns, part in self._coded:
-            effects = np.zeros((len(coef), part.width + 1))
-            effects[:, :-1] = coef[:, columns]
-            for row, effect in zip(z, effects, strict=True):
-                row += part.scaled(effect.take(part.codes, mode="clip"))  # "clip" only skips the bounds check
+        effects = np.concatenate([coef.T, np.zeros((1, len(coef)))])[self.placement.cell_columns]
+        z = self.dense.times(coef[:, self.placement.plain])
+        z += (self._by_cell() @ effects).T
         return z
 
     def transposed_times(self, values: Array) -> Array:
-        sums = np.empty((len(values), self.shape[1]))
-        sums[:, self._plain_columns] = self._dense().transposed_times(values)
-        for columns, part in self._coded:
-            for total, row in zip(sums, values, strict=True):
-                total[columns] = part.sums(row)
-        return sums
-
-    def gram(self, weights: Array, rough: bool = False) -> Array:
-        gram = np.zeros((self.shape[1], self.shape[1]))
-        plain = self._plain_columns
-        gram[np.ix_(plain, plain)] = self._dense().gram(weights, rough)
-        weighted = self._dense().X.T * weights if self._coded else ()
-        for position, (columns, part) in enumerate(self._coded):
-            np.fill_diagonal(gram[columns, columns], part.sums(part.scaled(weights)))
-            for j, column in zip(plain, weighted, strict=True):
-                gram[j, columns] = gram[columns, j] = part.sums(column)
-            for others, other in self._coded[:position]:
-                gram[columns, others] = table = part.cross(other, weights)
-                gram[others, columns] = table.T
-        return gram
+        return self._by_column(self.dense.transposed_times(values), (self._by_cell().T @ values.T).T)
 
     def gram_diagonal(self, weights: Array) -> Array:
-        diagonal = np.empty(self.shape[1])
-        diagonal[self._plain_columns] = self._dense().gram_diagonal(weights)
-        for columns, part in self._coded:
-            diagonal[columns] = part.sums(part.scaled(weights))
-        return diagonal
+        squares = self._by_cell()
+        if self.values is not None:
+            squares = _with_rows_of(self.values**2, self.cells, self.placement.starts[-1])
+        return self._by_column(self.dense.gram_diagonal(weights), squares.T @ weights)
 
-    def _coded_entries(self) -> list[tuple[Array, NDArray[np.intp], NDArray[np.intp]]]:
-        entries = []
-        for columns, part in self._coded:
-            rows = np.flatnonzero(part.codes < part.width)
-            values = np.ones(len(rows)) if part.values is None else part.values[rows]
-            entries.append((values, rows, part.codes[rows].astype(np.intp) + columns.start))
-        return entries
+    def gram(self, weights: Array, rough: bool = False) -> Array:
+        plain, factors, starts = self.placement.plain, self.placement.factors, self.placement.starts
+        gram = np.diag(self.gram_diagonal(weights))
+        mixed = self._by_cell().T @ np.multiply(self.dense.to_array(), weights[:, None], order="C")
+        gram[plain] = self._by_column(self.dense.gram(weights, rough), mixed.T)
+        gram[:, plain] = gram[plain].T
+        cells = self.cells.T.astype(_index_type(starts[-1] ** 2), order="C")
+        weighted = np.multiply(np.ones((len(cells), 1)) if self.values is None else self.values.T, weights, order="C")
+        for j in range(1, len(factors)):
+            # This factor's table against all the earlier ones, in one product.
+            pairs = cells[:j] + (cells[j] - starts[j]) * starts[j]
+            terms = weighted[:j] if self.values is None else weighted[:j] * self.values[:, j]
+            row = _with_rows_of(terms.reshape(1, -1), pairs.reshape(1, -1), (starts[j + 1] - starts[j]) * starts[j])
+            tables = row.toarray().reshape(-1, starts[j])
+            for i in range(j):
+                gram[factors[j], factors[i]] = table = tables[:-1, starts[i] : starts[i + 1] - 1]
+                gram[factors[i], factors[j]] = table.T
+        return gram
 
     def to_array(self) -> Array:
-        array = np.zeros(self.shape, order="F")
-        array[:, self._plain_columns] = self._dense().X
-        for values, rows, columns in self._coded_entries():
-            array[rows, columns] = values
-        return array
+        array = np.zeros((len(self.cells), self.placement.width + 1), order="F")
+        array[:, self.placement.plain] = self.dense.to_array()
+        rows = np.arange(len(array))[:, None]
+        array[rows, self.placement.cell_columns.take(self.cells)] = 1 if self.values is None else self.values
+        return array[:, :-1]
 
     def packed(self) -> DenseMatrix:
         return DenseMatrix(self.to_array(), False)
@@ -154,7 +144,19 @@ class CodedMatrix:
     def to_sparse(self) -> Any:
         from scipy import sparse
 
-        plain = sparse.coo_array(self._dense().X)
-        entries = [(plain.data, plain.row, np.array(self._plain_columns, np.intp)[plain.col]), *self._coded_entries()]
-        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return sparse.csr_array((values, (rows, columns)), shape=self.shape)
+        columns = np.concatenate([self.placement.plain, self.placement.cell_columns])
+        joined = sparse.hstack([self.dense.to_sparse(), self._by_cell()], format="csr")
+        return joined[:, np.argsort(columns)[: self.placement.width]]
+
+
+def _index_type(largest: int) -> type[np.signedinteger[Any]]:
+    return np.int32 if largest < 2**31 else np.int64
+
+
+def _with_rows_of(values: Array, columns: NDArray[np.integer[Any]], width: int) -> Any:
+    """A sparse array with as many entries in each row as `values` has."""
+    from symglm.design.sparse import compressed_rows
+
+    index = _index_type(max(values.size, width))
+    starts = np.arange(len(values) + 1, dtype=index) * values.shape[1]
+    return compressed_rows(values.ravel(), columns.astype(index, copy=False).ravel(), starts, width)

@@ -10,6 +10,8 @@ from symglm.kernels.contract import Array
 
 # Below this many entries, scaling by square roots costs more than the symmetric product saves.
 _SYMMETRIC_FROM = 50_000
+# NumPy holds the interpreter's lock during a `@` whose result has no more entries than this.
+_SHARED_FROM = 500
 
 
 class StoredMatrix:
@@ -95,18 +97,28 @@ class DenseMatrix(StoredMatrix):
         return coef @ self.X.T
 
     def _transposed_times(self, values: Array) -> Array:
-        return values @ self.X
+        X = self.X
+        if X.flags.forc:
+            return np.dot(values, X)
+        # `dot` would copy these rows, and `@` lets other threads run only if its result is large enough.
+        pieces = _SHARED_FROM // (len(values) * X.shape[1]) + 1
+        length = len(X) // pieces
+        cut = pieces * length
+        sums = values[:, :cut].reshape(len(values), pieces, length).swapaxes(0, 1) @ X[:cut].reshape(
+            pieces, length, X.shape[1]
+        )
+        return sums.sum(axis=0) + values[:, cut:] @ X[cut:]
 
     def _gram(self, weights: Array, rough: bool) -> Array:
         X = self.X
         if X.size < _SYMMETRIC_FROM:
             return (X.T * weights) @ X
-        if weights.min() >= 0:
-            sign = 1.0
-        elif weights.max() <= 0:
-            sign = -1.0
-        else:
+        low, high = weights.min(), weights.max()
+        if low == high:
+            return X.T @ X * low
+        if not (low >= 0 or high <= 0):
             return (X.T * weights) @ X
+        sign = 1.0 if low >= 0 else -1.0
         roots = np.sqrt(sign * weights)[:, None]
         if rough:
             scaled = X.astype(np.float32)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from symglm.design import threads
 from symglm.design.block import Block, Layout, Matrix, Result
-from symglm.design.coded import Coded, CodedMatrix, Numeric, Part
+from symglm.design.coded import CodedMatrix
 from symglm.design.dense import DenseMatrix
 
 # A block should stay in cache from its predictors to its gradient, yet dwarf the cost of the calls that work on it.
@@ -111,22 +111,16 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     )
 
 
-def _stack(pieces: Sequence[NDArray[Any] | None]) -> Any:
-    return None if pieces[0] is None else np.concatenate(pieces, axis=-1)  # type: ignore[arg-type]
-
-
-def _stack_parts(pieces: Sequence[Any]) -> Part:
-    first = pieces[0]
-    if isinstance(first, Coded):
-        return Coded(_stack([part.codes for part in pieces]), first.width, _stack([part.values for part in pieces]))
-    return Numeric(_stack([part.values for part in pieces])) if isinstance(first, Numeric) else first
+def _stack(pieces: Sequence[NDArray[Any] | None], axis: int = -1) -> Any:
+    return None if pieces[0] is None else np.concatenate(pieces, axis)  # type: ignore[arg-type]
 
 
 def _stack_matrices(pieces: Sequence[Any]) -> Matrix:
     first = pieces[0]
     if isinstance(first, CodedMatrix):
-        parts = zip(*(matrix.parts for matrix in pieces), strict=True)
-        return CodedMatrix(sum(matrix.shape[0] for matrix in pieces), [_stack_parts(part) for part in parts])
+        dense: Any = _stack_matrices([matrix.dense for matrix in pieces])
+        cells, values = _stack([matrix.cells for matrix in pieces], 0), _stack([matrix.values for matrix in pieces], 0)
+        return CodedMatrix(dense, cells, values, first.placement)
     if isinstance(first, DenseMatrix):
         return DenseMatrix(np.concatenate([matrix.X for matrix in pieces]), first.intercept)
     from scipy import sparse

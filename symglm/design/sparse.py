@@ -16,6 +16,11 @@ def _unshared(view: NDArray[Any]) -> NDArray[Any]:
     return np.frombuffer(np.ascontiguousarray(view).data, view.dtype)
 
 
+def compressed_rows(entries: Array, columns: NDArray[Any], starts: NDArray[Any], width: int) -> Any:
+    """A CSR array that shares the memory of its parts."""
+    return sparse.csr_array((_unshared(entries), _unshared(columns), starts), shape=(len(starts) - 1, width))
+
+
 class SparseMatrix(StoredMatrix):
     """`X` is a CSR array or matrix."""
 
@@ -33,8 +38,8 @@ class SparseMatrix(StoredMatrix):
             return SparseMatrix(X[rows], self.intercept)
         start, stop, _ = rows.indices(X.shape[0])
         entries = slice(X.indptr[start], X.indptr[stop])
-        arrays = _unshared(X.data[entries]), _unshared(X.indices[entries]), X.indptr[start : stop + 1] - entries.start
-        return SparseMatrix(sparse.csr_array(arrays, shape=(stop - start, X.shape[1])), self.intercept)
+        starts = X.indptr[start : stop + 1] - entries.start
+        return SparseMatrix(compressed_rows(X.data[entries], X.indices[entries], starts, X.shape[1]), self.intercept)
 
     def to_array(self) -> Array:
         return self.to_sparse().toarray()

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from symglm.design.block import Matrix
-from symglm.design.coded import Coded, CodedMatrix, Intercept, Numeric
+from symglm.design.coded import Coded, CodedMatrix
 from symglm.design.dense import DenseMatrix
 from symglm.errors import DataError
 from symglm.kernels.contract import Array
@@ -106,8 +106,7 @@ class Columns:
                 parts.append(product)
         if not any(isinstance(part, Coded) for part in parts):
             return DenseMatrix(np.concatenate([np.empty((0, n_rows)), *parts]).T, self.intercept)
-        parts = [part if isinstance(part, Coded) else Numeric(part) for part in parts]
-        matrix = CodedMatrix(n_rows, [Intercept(), *parts] if self.intercept else parts)
+        matrix = CodedMatrix.of(parts, self.intercept)
         return matrix if self._mapping is None else MappedMatrix(matrix, self._mapping)
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from symglm.design.block import Block, Layout
-from symglm.design.coded import Coded, CodedMatrix, Intercept, Numeric
+from symglm.design.coded import Coded, CodedMatrix
 from symglm.design.dense import DenseMatrix
 from symglm.design.memory import MemoryDesign, concatenate
 from symglm.design.recombined import Basis, RecombinedMatrix
@@ -18,7 +18,7 @@ def examples():
     X = rng.normal(size=(N, 7)).round(2) * (rng.random((N, 7)) < 0.5)
     ones = np.column_stack([np.ones(N), X])
     first, second = rng.integers(0, 4, N).astype(np.int8), rng.integers(0, 100, N).astype(np.int8)
-    parts = [Intercept(), Coded(first, 3), Numeric(X.T[:2]), Coded(second, 100, X[:, 2])]
+    parts = [Coded(first, 3), X.T[:2], Coded(second, 100, X[:, 2])]
     written = np.column_stack([np.ones(N), np.eye(4)[first, :3], X[:, :2], np.eye(100)[second] * X[:, 2:3]])
     recipe = rng.normal(size=(1, 8))
     return {
@@ -27,7 +27,11 @@ def examples():
         "strided": (DenseMatrix(X[::-1, ::2], False), X[::-1, ::2]),
         "integers": (DenseMatrix((X * 30).astype(np.int8), False), (X * 30).astype(np.int8).astype(float)),
         "sparse": (SparseMatrix(sparse.csr_array(X), True), ones),
-        "coded": (CodedMatrix(N, parts), written),
+        "coded": (CodedMatrix.of(parts, True), written),
+        "only codes": (
+            CodedMatrix.of([Coded(second, 99), Coded(first, 4), Coded(second, 200)], False),
+            np.column_stack([np.eye(100)[second, :99], np.eye(4)[first], np.eye(200)[second]]),
+        ),
         "recombined": (
             RecombinedMatrix(DenseMatrix(X, True), Basis(8, np.array([0, 2, 5]), np.array([1]), recipe)),
             np.column_stack([ones[:, 0], ones @ recipe[0], ones[:, 5]]),
