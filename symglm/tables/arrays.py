@@ -14,7 +14,17 @@ from symglm.errors import DataError
 from symglm.kernels.contract import Info, Mask
 from symglm.kernels.kernel import Kernel
 from symglm.tables.coding import Coding, Encoded, carrying, require_rows
-from symglm.tables.columns import Column, Labels, Level, as_array, as_column, library_of, listed
+from symglm.tables.columns import (
+    Column,
+    Labels,
+    Level,
+    as_array,
+    as_column,
+    as_numbers,
+    library_of,
+    listed,
+    number_spelled,
+)
 from symglm.tables.frames import as_frame, is_table
 from symglm.tables.levels import both_seen
 from symglm.tables.response import Response, classes_seen, join_response, response_kind, settle_response
@@ -223,10 +233,12 @@ def _table_numbers(table: Any, wanted: Sequence[str] | None) -> tuple[Any, list[
     for position, name in enumerate(names):
         column = frame.column(name)
         if isinstance(column, Labels):
-            raise DataError(
-                f"Column {name!r} of X holds labels ({listed(column.levels, 4)}), not numbers. "
-                "Use glm with a formula, which codes factors."
-            )
+            if column.origin != "found" or any(isinstance(number_spelled(level), str) for level in column.levels):
+                raise DataError(
+                    f"Column {name!r} of X holds labels ({listed(column.levels, 4)}), not numbers. "
+                    "Use glm with a formula, which codes factors."
+                )
+            column = as_numbers(column, name)
         values[position] = column
     return values.T, None if unnamed else names
 

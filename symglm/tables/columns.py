@@ -16,14 +16,14 @@ from symglm.errors import DataError
 from symglm.kernels.contract import Array, Mask
 
 Level = bool | int | float | str
-Kind = Literal["any", "numbers", "labels"]
+Kind = Literal["any", "numbers", "times", "labels"]
 # Categories are declared in an order or without one. Python objects, and what a file spells, may prove to be numbers.
 Origin = Literal["declared", "unordered", "found", "objects", "spelled"]
 Positions = range | NDArray[np.intp]
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 PADDED = r"[+-]?0\d+"
-_UNPADDED = re.compile(rf"(?!{PADDED}$){NUMBER}", re.ASCII)
+_UNPADDED = re.compile(rf"(?!{PADDED}){NUMBER}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,15 @@ class Labels:
         return np.array([*self.levels, None], dtype=object)[self.codes]
 
 
+class Times(np.ndarray):
+    """Seconds since 1970 that were given as dates or times, so that no other measure of time is taken for them."""
+
+
 Column = NDArray[Any] | Labels
+
+
+def kind_of(column: Column) -> Kind:
+    return "labels" if isinstance(column, Labels) else "times" if isinstance(column, Times) else "numbers"
 
 
 def library_of(values: object) -> str:
@@ -161,8 +169,8 @@ def _from_times(times: NDArray[Any], kind: Kind) -> Column:
     if kind == "labels":
         unique, codes = np.unique(times, return_inverse=True)
         return _labels(codes, unique.astype(f"{times.dtype.kind}8[us]").tolist())
-    elapsed = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
-    return elapsed / np.timedelta64(1, "s")
+    second = np.timedelta64(1, "s")
+    return ((times - np.datetime64(0, "s")) / second).view(Times) if times.dtype.kind == "M" else times / second
 
 
 def _from_objects(codes: NDArray[Any], objects: list[Any], kind: Kind) -> Column:

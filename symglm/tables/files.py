@@ -5,23 +5,20 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from symglm.design.block import Result
 from symglm.design.streamed import Chunks
 from symglm.errors import DataError
-from symglm.tables.ambiguity import refuse_row_of_totals, refuse_two_spellings
-from symglm.tables.columns import Column, Kind, Labels, as_column, listed
+from symglm.tables.columns import Column, Kind, listed
 from symglm.tables.frames import Frame, no_such_column
 from symglm.tables.options import ReadOptions
 from symglm.tables.readers import DelimitedReader, ParquetReader
-from symglm.tables.text import TextColumn
+from symglm.tables.text import TextColumn, without_gaps
 
 STREAMED_FROM = 256 << 20  # bytes of text, or of the Parquet columns in use at 8 a value
 _CHUNK_VALUES = 1 << 21
@@ -50,9 +47,11 @@ class FileTable:
         else:
             self._readers = [DelimitedReader(path, options, expected) for path in paths]
         self.names = [name for name in self._readers[0].names if name]
-        self.delimiter = self._readers[0].delimiter
+        self.is_text = True not in parquet
+        # Semicolons come from the locales in which 1.234 is a thousand and more.
+        doubt = options.decimal is None and any(reader.delimiter == ";" for reader in self._readers)
+        self.doubted = {*self.names} if doubt else set()
         self._starts = [0] * len(self._readers)
-        self._spellings: dict[str, dict[str, str]] = {}  # of the factors found so far
         self._require(options.factors)
 
     def _require(self, columns: Collection[str]) -> None:
@@ -72,8 +71,14 @@ class FileTable:
     def chunks(self, columns: Sequence[str]) -> Chunks:
         return _FileChunks(self, columns)
 
+    def heads(self, columns: Sequence[str]) -> Iterator[Frame]:
+        start = 0
+        for table in self.tables(columns, _default_rows(columns)):
+            yield self.frame(table, start)
+            start += len(table)
+
     def chunk_rows(self, columns: Sequence[str]) -> int:
-        return self.options.chunk_rows or max(_CHUNK_VALUES // max(len(columns), 4), 1024)
+        return self.options.chunk_rows or _default_rows(columns)
 
     def tables(self, columns: Sequence[str], size: int | None) -> Iterator[Any]:
         """Arrow tables of at least `size` rows, but for the last. There is always one."""
@@ -92,41 +97,9 @@ class FileTable:
             yield pa.Table.from_batches(batches) if batches else pa.table(dict.fromkeys(columns, pa.array([], "str")))
 
     def frame(self, table: Any, start: int) -> Frame:
-        return _FileFrame(self, table, start)
-
-    def column(self, values: Any, name: str, kind: Kind, start: int) -> Column:
-        is_factor = name in self.options.factors and kind == "any"
-        if self.delimiter is not None:
-            return self._from_text(values, name, "labels" if is_factor else kind, start)
-        column = as_column(values, f"Column {name!r}", "labels" if is_factor else kind, start)
-        return replace(column, origin="spelled") if is_factor and isinstance(column, Labels) else column
-
-    def _from_text(self, values: Any, name: str, kind: Kind, start: int) -> Column:
-        text = self._text(values, name, start)
-        column = text.read(kind)
-        if not isinstance(column, Labels):
-            if kind == "any" and np.isnan(column).all() and self._holds_labels(name):
-                return text.read("labels")
-            if not start:
-                refuse_row_of_totals(name, column)
-        elif kind == "any":
-            refuse_two_spellings(name, column.levels, self._spellings.setdefault(name, {}))
-        return column
-
-    def _holds_labels(self, name: str) -> bool:
-        """A chunk of nothing but NA is a level or a gap, as the column's first other value tells."""
-        start = 0
-        for table in () if name in self._spellings else self.tables([name], self.chunk_rows([name])):
-            column = self._text(table[name], name, start).read("any")
-            if isinstance(column, Labels):
-                self._spellings[name] = {}
-            if isinstance(column, Labels) or not np.isnan(column).all():
-                break
-            start += len(table)
-        return name in self._spellings
-
-    def _text(self, values: Any, name: str, start: int) -> TextColumn:
-        return TextColumn(values.combine_chunks(), name, start, self.options, self.delimiter)
+        # A method of the frame as its getter would be a cycle, and keep each chunk until the collector runs.
+        frame = self.names, len(table), partial(_values, self, table), start
+        return _TextFrame(self, *frame) if self.is_text else Frame(*frame)
 
     @contextmanager
     def explaining_rows(self) -> Iterator[None]:
@@ -137,7 +110,7 @@ class FileTable:
             if (named := _ROW.search(str(error))) is None or "counted from 0" in str(error):
                 raise
             row = int(named[1])
-            if self.delimiter is None:
+            if not self.is_text:
                 raise DataError(f"{error} (Rows of {self.title!r} are counted from 0.)") from None
             number = max(at for at, start in enumerate(self._starts) if start <= row and (start or not at))
             within = f"; this is row {row - self._starts[number]} of" if number else ", in"
@@ -146,20 +119,27 @@ class FileTable:
             raise DataError(f"{error} ({note})") from None
 
 
-class _FileFrame(Frame):
-    def __init__(self, files: FileTable, table: Any, start: int) -> None:
-        # A bound method here would be a cycle, which keeps each chunk in memory until the collector runs.
-        super().__init__(files.names, len(table), partial(_values, files, table), start)
-        self._files = files
-        self.identifiers = "any" if files.delimiter is None else "labels"
+class _TextFrame(Frame):
+    is_text = True
+
+    def __init__(self, files: FileTable, *frame: Any) -> None:
+        super().__init__(*frame)
+        self._options, self._doubted = files.options, files.doubted
 
     def _convert(self, values: Any, name: str, kind: Kind) -> Column:
-        return self._files.column(values, name, kind, self.rows.start)
+        return TextColumn(values.combine_chunks(), name, self.rows.start, self._options, self._doubted).read(kind)
+
+
+def _default_rows(columns: Sequence[str]) -> int:
+    return max(_CHUNK_VALUES // max(len(columns), 4), 1024)
 
 
 def _values(files: FileTable, table: Any, position: int) -> Any:
     name = files.names[position]
-    return (table if name in table.column_names else next(files.tables([name], None)))[name]
+    values = (table if name in table.column_names else next(files.tables([name], None)))[name]
+    if files.options.na_values and not files.is_text:
+        return without_gaps(values.combine_chunks(), files.options)
+    return values
 
 
 class _FileChunks(Chunks):

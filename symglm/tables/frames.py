@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from symglm.tables.columns import Column, Kind, Labels, as_column, library_of, l
 class Frame:
     """Named columns of equal length, which are rows `start` onward of the user's data."""
 
-    identifiers: Kind = "any"  # how to read a column whose values are only ever compared, such as cluster labels
+    is_text = False  # from a text file, whose columns have no types
     has_numbers_as_text = False  # among the columns read so far
 
     def __init__(self, names: Sequence[Any], n_rows: int, get: Callable[[int], Any], start: int = 0) -> None:
@@ -41,13 +42,15 @@ class Frame:
 
     def _convert(self, values: Any, name: str, kind: Kind) -> Column:
         title, start = f"Column {name!r}", self.rows.start
-        column = as_column(values, title, "any" if kind == "numbers" else kind, start)
+        column = as_column(values, title, "labels" if kind == "labels" else "any", start)
         if kind == "labels" or not isinstance(column, Labels):
             return column
-        is_text = column.origin == "found"
-        if kind == "any" and not (is_text and are_measurements(column.levels)):
+        if kind == "times":
+            return _times_spelled(column, title)
+        are_strings = column.origin == "found"
+        if kind == "any" and not (are_strings and are_measurements(column.levels)):
             return column
-        self.has_numbers_as_text |= is_text
+        self.has_numbers_as_text |= are_strings
         return as_column(column, title, "numbers", start)
 
 
@@ -59,6 +62,15 @@ class _FromPandasFrame(Frame):
         if isinstance(column, Labels) and column.origin == "unordered":
             return replace(column, origin="declared")
         return column
+
+
+def _times_spelled(column: Labels, title: str) -> Column:
+    """A model of a file's dates meets them as text once pandas has read the file."""
+    try:
+        times = np.array([*(datetime.fromisoformat(str(level).strip()) for level in column.levels), None])
+    except ValueError as error:
+        raise DataError(f"{title} must hold dates or times, such as 2024-01-31 ({error}).") from None
+    return as_column(times[column.codes], title)
 
 
 def no_such_column(name: str, names: Sequence[str]) -> DataError:

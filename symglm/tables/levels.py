@@ -30,10 +30,11 @@ class Seen:
             return [level for level in self.declared if level in self.levels]
         levels = list(self.levels)
         if self.origin == "spelled":
-            values = {value_spelled(level) for level in levels}
-            types = set(map(type, values))
-            # As numbers, codes such as 1.1 and 1.10 would be one level.
-            if types == {bool} or (types <= {int, float} and len(values) == len(levels)):
+            spelled = [value_spelled(level) for level in levels]
+            values, types = set(spelled), set(map(type, spelled))
+            # As numbers, codes such as 1.1 and 1.10 would be one level, which 1 and 1.0 are.
+            n_codes = len({str(level).removesuffix(".0") for level in levels})
+            if types == {bool} or (types <= {int, float} and len(values) == n_codes):
                 levels = [float(value) if float in types else value for value in values]
         return sorted(levels, key=lambda level: (isinstance(level, str), level))
 

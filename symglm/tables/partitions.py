@@ -1,7 +1,7 @@
 """Dask data frames and arrays as chunks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -16,8 +16,10 @@ from symglm.design.streamed import Chunks
 from symglm.errors import DataError
 from symglm.tables.arrays import ArrayRows
 from symglm.tables.columns import library_of
-from symglm.tables.frames import as_frame, is_table, no_such_column
+from symglm.tables.frames import Frame, as_frame, is_table, no_such_column
 from symglm.tables.sides import Side
+
+_GLANCED_PARTITIONS, _GLANCED_ROWS = 4, 250
 
 
 class DaskTable:
@@ -31,6 +33,13 @@ class DaskTable:
     def chunks(self, columns: Sequence[str]) -> Chunks:
         parts = [(part,) for part in _selected(self._table, columns).to_delayed()]
         return DaskChunks(parts, as_frame, None, self._table)
+
+    def heads(self, columns: Sequence[str]) -> Iterator[Frame]:
+        # Only text leaves a doubt, and Dask makes text of all objects.
+        text = _selected(self._table, columns).select_dtypes(["object", "string"])
+        if len(text.columns):
+            some = text.partitions[:: -(-text.npartitions // _GLANCED_PARTITIONS)]
+            yield as_frame(some.map_partitions(lambda part: part.head(_GLANCED_ROWS)).compute())
 
     def explaining_rows(self) -> AbstractContextManager[None]:
         return nullcontext()

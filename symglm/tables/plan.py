@@ -15,6 +15,7 @@ from symglm.tables.columns import Column, Kind, Labels, Positions, gaps, listed,
 from symglm.tables.expressions import Functions, name_of
 from symglm.tables.formula import Formula, has_dot, parse_formula
 from symglm.tables.frames import Frame, no_such_column
+from symglm.tables.options import ReadOptions
 from symglm.tables.response import response_kind
 from symglm.tables.sides import Side, counted_rows
 from symglm.tables.syntax import Expression
@@ -28,6 +29,7 @@ class Plan:
     functions: Functions
     drop_missing: bool
     spelling: Mapping[str, Any]  # the read options that new files are taken to share with the fitted ones
+    as_labels: tuple[str, ...] = ()  # the columns that the read option `factors` names
 
     @property
     def response(self) -> tuple[Expression, ...]:
@@ -54,7 +56,7 @@ class Plan:
         kinds: dict[str, Kind] = {}
         for name, kind in uses:
             kinds[name] = min(kind, kinds.get(name, kind), key=("numbers", "any", "labels").index)
-        return kinds
+        return kinds | {name: "labels" for name in self.as_labels if kinds.get(name) == "any"}
 
 
 def make_plan(
@@ -65,7 +67,7 @@ def make_plan(
     missing: Any,
     columns: Sequence[str],
     sides: Sequence[Side],
-    spelling: Mapping[str, Any],
+    options: ReadOptions,
 ) -> Plan:
     """`columns` are the table's. A `.` stands for those that serve as neither the response nor a side."""
     if missing not in ("error", "drop"):
@@ -98,7 +100,7 @@ def make_plan(
             raise ParseError(f"The further formula {other.text!r} takes no response. Start it with ~.")
     if main.offsets and not info["predictors"]:
         raise ParseError("A vector response needs an offset for each predictor. Pass offset=[column, ...].")
-    plan = Plan((main, *others), functions, missing == "drop", spelling)
+    plan = Plan((main, *others), functions, missing == "drop", options.spelling, options.factors)
     called = {name_of(call) for expression in plan.expressions for call in expression.stateful}
     return replace(plan, functions={name: functions[name] for name in called & functions.keys()})
 

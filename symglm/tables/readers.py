@@ -1,4 +1,14 @@
-"""Parquet and delimited files as Arrow batches, through DuckDB."""
+"""Parquet and delimited files as Arrow batches, through DuckDB.
+
+DuckDB splits every line, but is told the dialect and gives text, for its guesses go wrong in silence:
+
+- Its sniffer knows no names. It can take a title for the header, or skip all the rows above one that is too long.
+  Here the header is the row that names the model's columns, which shows the delimiter too.
+- Its type detection makes text of a whole column for one stray entry. `symglm.tables.text` judges instead.
+- Its lenient mode drops surplus fields, and the rows after an unclosed quote. Its strict mode refuses mixed line ends
+  and lines of spaces. It reads only UTF-8, and skips rows along with a title that has quotes or other line ends.
+  So a file with any of these, or any title, is read from a tidied copy.
+"""
 
 import csv
 import glob
@@ -27,7 +37,6 @@ _HEAD_ROWS = 50
 _BLANK = " \t\n,;\u00a0\x1a"
 _MOST_THREADS = 4  # each buffers rows of its own, and more would only wait for the coding
 _LONGEST_LINE = 2_000_000  # DuckDB's own limit
-# DuckDB's serial reader, which null_padding would need, drops all that follows an unclosed quote without a word.
 _DIALECT = (
     """auto_detect = false, header = false, quote = '"', escape = '"', comment = '', strict_mode = true, """
     "parallel = true, hive_partitioning = false"
@@ -90,8 +99,7 @@ class DelimitedReader:
         self._width = len(below[0]) if below else len(header)
         if any(header[self._width :]) or any(any(row[len(header) :]) or len(row) != self._width for row in below):
             self._width = len(header)
-        # DuckDB reads only UTF-8, and may skip rows along with a title that holds quotes.
-        if options.encoding or '"' in "".join(lines[: self._skipped - 1]):
+        if options.encoding or self._skipped > 1:
             self._path = self._tidied_copy()
 
     def batches(self, columns: Sequence[str], size: int) -> Iterator[Any]:
@@ -107,7 +115,6 @@ class DelimitedReader:
         except DataError:
             if str(self._path) != self.title:
                 raise
-            # DuckDB refuses mixed line ends and lines of spaces. Its lenient mode would misread other faults.
             self._path = self._tidied_copy()
             yield from _batches(self.title, picked, f"{self._source()} OFFSET {given}", columns, size)
 
@@ -146,10 +153,7 @@ def _batches(title: str, picked: Sequence[str], source: str, names: Sequence[str
 def _find_header(
     lines: list[str], options: ReadOptions, wanted: set[str]
 ) -> tuple[str, int, list[str], list[list[str]]]:
-    """The delimiter, the number of lines up to the header's last, the header, and a few rows below it.
-
-    DuckDB's sniffer knows no names, so it takes a title for the header, and decimal commas below it for delimiters.
-    """
+    """The delimiter, the number of lines up to the header's last, the header, and a few rows below it."""
     found = []
     for mark in options.delimiter or (";\t|," if options.decimal == "," else ",;\t|"):
         reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)

@@ -52,7 +52,7 @@ def _table_coding(record: Any, kernel: Kernel, response: Response, sides: list[S
     spelling = read_options_from(record["read_options"]).spelling
     plan = Plan(tuple(formulas), {name: given[name] for name in needed}, record["missing"] == "drop", spelling)
     kinds = {name: record["kinds"][name] for name in plan.kinds(kernel.info)}
-    _expect(set(kinds.values()) <= {"numbers", "labels"}, "the kinds of the columns")
+    _expect(set(kinds.values()) <= {"numbers", "times", "labels"}, "the kinds of the columns")
     shapes = {}
     for factor in plan.factors:
         shape = record["shapes"][factor.name]

@@ -51,7 +51,8 @@ class Side:
                 raise DataError(f"{self.title} is given by name, which needs a formula and a table. Pass its values.")
             if self.role == "offset" and "(" in self.column and self.column not in frame:
                 raise DataError(f"offset= names a column. For an expression, add offset({self.column}) to the formula.")
-            values = frame.column(self.column, frame.identifiers if kind == "any" else kind)
+            # Cluster labels are only ever compared, so text need not be told from numbers.
+            values = frame.column(self.column, "labels" if kind == "any" and frame.is_text else kind)
         elif _is_number(self.values):
             values = np.full(n_rows, float(self.values))
         else:

@@ -9,16 +9,17 @@ import numpy as np
 
 from symglm.errors import DataError
 from symglm.kernels.kernel import Kernel
-from symglm.tables.ambiguity import quoted, refuse_gap_as_level, refuse_numbers_as_levels
+from symglm.tables import ambiguity
+from symglm.tables.ambiguity import BLANKS, Ending, quoted
 from symglm.tables.coding import require_rows
-from symglm.tables.columns import Column, Kind, Labels
+from symglm.tables.columns import Column, Kind, Labels, kind_of
 from symglm.tables.expressions import Basis, Scope, Value, evaluating, name_of, options_of, stateful_calls
 from symglm.tables.frames import Frame
 from symglm.tables.levels import Seen, both_seen, seen_in, value_spelled
 from symglm.tables.plan import Plan, Reading, read
 from symglm.tables.response import classes_seen, settle_response
 from symglm.tables.sides import Side
-from symglm.tables.syntax import Expression
+from symglm.tables.syntax import Expression, FactorOptions
 from symglm.tables.table_coding import Learned, TableCoding, response_in
 from symglm.tables.terms import Shape
 from symglm.tables.transforms import Spread, State, learn_from_spread, spread_size
@@ -34,6 +35,7 @@ class Survey:
     kinds: dict[str, Kind] = field(default_factory=dict)
     levels: dict[str, Seen] = field(default_factory=dict)
     classes: Seen | None = None
+    endings: dict[str, Ending] = field(default_factory=dict)
     spreads: dict[tuple[str, int], Spread] = field(default_factory=dict)
     example: Mapping[str, Column] | None = None  # one row, on which the settled transforms show their columns
 
@@ -41,8 +43,8 @@ class Survey:
         for name in self.kinds.keys() & other.kinds.keys():
             if self.kinds[name] != other.kinds[name]:
                 raise DataError(
-                    f"Column {name!r} holds numbers in one part of the data and text in another. "
-                    f"Correct it or, if it is a factor, write C({quoted(name)})."
+                    f"Column {name!r} holds {self.kinds[name]} in one part of the data and {other.kinds[name]} in "
+                    f"another. Correct it or, if it is a factor, write C({quoted(name)})."
                 )
         return Survey(
             self.n_rows + other.n_rows,
@@ -51,25 +53,54 @@ class Survey:
             self.kinds | other.kinds,
             _merged(self.levels, other.levels),
             both_seen(self.classes, other.classes),
+            _merged(self.endings, other.endings),
             _merged(self.spreads, other.spreads),
             self.example or other.example,
         )
 
 
-def survey(reading: Reading, values: Mapping[str, Value], y: Column | None, kernel: Kernel) -> Survey:
-    counts = len(reading.rows), reading.n_counted, reading.n_dropped
+def glanced(table: Any, kinds: Mapping[str, Kind]) -> dict[str, Kind]:
+    """`kinds`, with those fixed by the table's first rows that a chunk by itself could get wrong.
+
+    In a text file, a factor's chunk may hold only NA, or only codes without a zero in front. In other tables, a
+    short chunk of numbers stored as text looks like a factor.
+    """
+    settled, undecided = dict(kinds), [name for name, kind in kinds.items() if kind == "any"]
+    for frame in table.heads(undecided[:]) if undecided else ():
+        for name, column in [(name, frame.column(name)) for name in undecided if name in frame]:
+            is_factor = isinstance(column, Labels)
+            if frame.is_text and (set(column.levels) <= {*BLANKS} if is_factor else np.isnan(column).all()):
+                continue
+            undecided.remove(name)
+            if is_factor == frame.is_text:
+                settled[name] = kind_of(column)
+        if not undecided:
+            break
+    return settled
+
+
+def survey(reading: Reading, values: Mapping[str, Value], y: Column | None, kernel: Kernel, is_text: bool) -> Survey:
+    counts, counted = (len(reading.rows), reading.n_counted, reading.n_dropped), reading.counted
     if not reading.n_counted:
         return Survey(*counts)
-    kinds: dict[str, Kind] = {n: "labels" if isinstance(c, Labels) else "numbers" for n, c in reading.columns.items()}
-    levels = {name: seen_in(value, reading.counted) for name, value in values.items() if isinstance(value, Labels)}
-    return Survey(*counts, kinds, levels, None if y is None else classes_seen(y, kernel.info, reading.counted))
+    kinds = {name: kind_of(column) for name, column in reading.columns.items()}
+    levels = {name: seen_in(value, counted) for name, value in values.items() if isinstance(value, Labels)}
+    classes = None if y is None else classes_seen(y, kernel.info, counted)
+    return Survey(*counts, kinds, levels, classes, _endings(reading) if is_text else {})
 
 
-def survey_chunk(frame: Frame, plan: Plan, kernel: Kernel, sides: Sequence[Side]) -> Survey:
+def _endings(reading: Reading) -> dict[str, Ending]:
+    if reading.counted is not None:
+        reading = reading.take(np.flatnonzero(reading.counted))
+    numeric = {name: column for name, column in reading.columns.items() if not isinstance(column, Labels)}
+    return {name: Ending.of(column, int(reading.rows[-1])) for name, column in numeric.items()}
+
+
+def survey_chunk(frame: Frame, kinds: Mapping[str, Kind], plan: Plan, kernel: Kernel, sides: Sequence[Side]) -> Survey:
     """The survey of one chunk among many, whose transforms must wait for the others."""
-    reading = read(frame, plan.kinds(kernel.info), sides, plan.drop_missing)
+    reading = read(frame, kinds, sides, plan.drop_missing)
     if not reading.n_counted:
-        return survey(reading, {}, None, kernel)
+        return survey(reading, {}, None, kernel, frame.is_text)
     scope = Scope(reading.columns, plan.functions, {})
     waiting = {expression.name for expression, _, _ in chunkable_calls(plan)}
     values = {factor.name: scope.value(factor) for factor in plan.factors if factor.name not in waiting}
@@ -83,7 +114,7 @@ def survey_chunk(frame: Frame, plan: Plan, kernel: Kernel, sides: Sequence[Side]
                 spreads[expression.name, position] = Spread.of(x, spread_size(name_of(call), *options_of(call)) or 1)
     first = np.array([0 if reading.counted is None else reading.counted.argmax()])
     example = {name: _alone(column) for name, column in reading.take(first).columns.items()}
-    return replace(survey(reading, values, y, kernel), spreads=spreads, example=example)
+    return replace(survey(reading, values, y, kernel, frame.is_text), spreads=spreads, example=example)
 
 
 def chunkable_calls(plan: Plan) -> Iterator[tuple[Expression, int, ast.Call]]:
@@ -133,27 +164,38 @@ def settle(
     values: Mapping[str, Value],
     states: dict[str, list[State]],
 ) -> TableCoding:
+    _refuse_doubts(found, plan)
     parts = [expression.name for expression in plan.response]
     response = settle_response(" + ".join(parts), parts, found.classes, kernel.info)
     if found.classes is not None and found.classes.origin == "spelled":
-        refuse_gap_as_level(f"The response {response.name!r}", response.classes or ())
+        ambiguity.refuse_gap_as_level(f"The response {response.name!r}", response.classes or ())
     shapes = {e.name: _shape(e, values[e.name], found.levels.get(e.name)) for e in plan.factors}
     return TableCoding(kernel, response, sides, plan, Learned(found.kinds, shapes, states))
+
+
+def _refuse_doubts(found: Survey, plan: Plan) -> None:
+    """What shows only over all the rows: a row of totals, or a column that is a factor by accident."""
+    ambiguity.refuse_row_of_totals(found.endings)
+    for expression in (*plan.response, *plan.factors):
+        is_response, name = expression in plan.response, expression.column
+        seen = found.classes if is_response else found.levels.get(expression.name)
+        if seen is None or name is None or expression.options is not None or name in plan.as_labels:
+            continue
+        if seen.origin in ("found", "spelled") and not is_response:
+            ambiguity.refuse_numbers_as_levels(name, seen.settle())
+        if seen.origin == "spelled":
+            ambiguity.refuse_two_spellings(name, seen.settle())
 
 
 def _shape(expression: Expression, value: Value, seen: Seen | None) -> Shape:
     if seen is None:
         return Shape(None, value.fields, value.spans_intercept) if isinstance(value, Basis) else Shape()
-    levels, options = seen.settle(), expression.options
-    if options is None:
-        if expression.column is not None and seen.origin == "found":
-            refuse_numbers_as_levels(expression.column, levels)
-        return Shape(levels, None, True)
+    levels, options = seen.settle(), expression.options or FactorOptions()
     if options.levels is not None:
         present = {*levels, *seen.levels, *map(value_spelled, seen.levels)}
         levels = [level for level in options.levels if level in present] or options.levels
     elif seen.origin == "spelled":
-        refuse_gap_as_level(f"`{expression.name}`", levels)
+        ambiguity.refuse_gap_as_level(f"`{expression.name}`", levels)
     return Shape(levels, None, options.spans_intercept)
 
 

@@ -16,7 +16,7 @@ from symglm.tables.options import read_options_from
 from symglm.tables.plan import Plan, checked_functions, make_plan, read
 from symglm.tables.sides import Constants, Extra, Side, bind_constants, extra_sides, sides_of
 from symglm.tables.sources import Table, chunks_of, columns_read, open_table
-from symglm.tables.survey import chunkable_calls, settle, settle_chunks, survey, survey_chunk
+from symglm.tables.survey import chunkable_calls, glanced, settle, settle_chunks, survey, survey_chunk
 from symglm.tables.table_coding import TableCoding, response_in
 
 
@@ -38,7 +38,7 @@ def encode_table(
     constants, options = bind_constants(kernel, fixed), read_options_from(read_options)
     sides = sides_of(kernel, weights, offset, constants.per_row, extra)
     table = open_table(data, options, _named_columns(formula, formulas, functions, sides))
-    plan = make_plan(formula, formulas, kernel.info, functions, missing, table.names, sides, options.spelling)
+    plan = make_plan(formula, formulas, kernel.info, functions, missing, table.names, sides, options)
     with table.explaining_rows():
         frame = table.whole(columns_read(plan.kinds(kernel.info), sides))
         if frame is None:
@@ -52,7 +52,7 @@ def _at_once(frame: Frame, plan: Plan, constants: Constants, sides: Sequence[Sid
     require_rows(len(reading.rows), reading.n_counted, reading.n_dropped)
     scope = Scope(reading.columns, plan.functions, {}, reading.counted, learning=True)
     values, y = {factor.name: scope.value(factor) for factor in plan.factors}, response_in(scope, plan, kernel)
-    coding = settle(survey(reading, values, y, kernel), plan, kernel, sides, values, scope.states)
+    coding = settle(survey(reading, values, y, kernel, frame.is_text), plan, kernel, sides, values, scope.states)
     block = coding.block_of(reading, scope, values, y)
     design = MemoryDesign(block, coding.layout)
     with_extra = partial(carrying, block, coding.layout, frame, len(frame.rows))
@@ -62,8 +62,9 @@ def _at_once(frame: Frame, plan: Plan, constants: Constants, sides: Sequence[Sid
 def _in_chunks(table: Table, plan: Plan, constants: Constants, sides: Sequence[Side]) -> Encoded:
     kernel = constants.kernel
     list(chunkable_calls(plan))  # a refusal need not wait for the data
-    chunks = chunks_of(table, plan.kinds(kernel.info), sides)
-    found = chunks.survey(partial(survey_chunk, plan=plan, kernel=kernel, sides=sides))
+    kinds = plan.kinds(kernel.info)
+    chunks = chunks_of(table, kinds, sides)
+    found = chunks.survey(partial(survey_chunk, kinds=glanced(table, kinds), plan=plan, kernel=kernel, sides=sides))
     coding = settle_chunks(found, plan, kernel, sides)
     design = StreamedDesign(chunks, _encoder(coding, sides), coding.layout, found.n_counted)
     require_rows(design.n_rows, design.n_obs)  # counting them checks every row

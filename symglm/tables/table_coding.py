@@ -14,9 +14,10 @@ from symglm.design.streamed import StreamedDesign
 from symglm.errors import DataError
 from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
+from symglm.tables.ambiguity import refuse_other_measure_of_time
 from symglm.tables.arrays import ArrayCoding
 from symglm.tables.coding import Coding
-from symglm.tables.columns import Column, Kind, Labels, as_labels, as_numbers, gaps, listed, locate, show
+from symglm.tables.columns import Column, Kind, Labels, as_labels, as_numbers, gaps, kind_of, listed, locate, show
 from symglm.tables.expressions import Basis, Scope, Value
 from symglm.tables.formula import parse_formula
 from symglm.tables.frames import Frame
@@ -105,6 +106,8 @@ class TableCoding(Coding):
         with_offsets: bool = True,
     ) -> Block:
         reading = read(frame, kinds, sides, drop)
+        for name, column in reading.columns.items() if len(reading.rows) else ():
+            refuse_other_measure_of_time(name, kinds[name], kind_of(column), frame.is_text)
         scope = Scope(reading.columns, self.plan.functions, self.learned.states)
         values = {factor.name: scope.value(factor) for factor in self.plan.factors}
         y = response_in(scope, self.plan, self.kernel) if with_y else None

@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 
 from symglm.errors import DataError
 from symglm.kernels.contract import Mask
-from symglm.tables.ambiguity import BLANKS, DRESSED, FEW_LEVELS, MISSING_WORDS, quoted
+from symglm.tables.ambiguity import BLANKS, FEW_LEVELS, MISSING_WORDS, dressed_number, quoted
 from symglm.tables.columns import NUMBER, PADDED, Column, Kind, Labels, as_column, locate, show
 from symglm.tables.options import ReadOptions, passing
 
 _GLANCE = 64
 _SPACES = "[ \u00a0\u202f]"
 _TRUTH = "(?i)true|false"
-_WITH_UNIT = r"[+-]?\d+([.,]\d+ ?| )[^\d\s]{1,5}"
 _ISO_TIME = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?"
 _ANY_DATE = (
-    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([T ]\d\d?:\d\d.*)?"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.]\d\d?[-/.]|[- ][A-Za-z]{3,9}[- ])(\d\d){1,2}|[A-Za-z]{3,9} \d\d?, \d{4})"
+    r"([T ]\d\d?:\d\d.*)?"
 )
 
 
@@ -33,19 +33,20 @@ class TextColumn:
     name: str
     start: int
     options: ReadOptions
-    delimiter: str | None
+    doubted: set[str]  # the columns in which a point may yet mark thousands; a chunk that shows otherwise leaves it
 
     def read(self, kind: Kind) -> Column:
-        if kind == "numbers" and not self.options.na_values and (clean := self._values(self.fields)) is not None:
+        may_be_clean = kind in ("numbers", "times") and not self.options.na_values
+        if may_be_clean and (clean := self._values(self.fields)) is not None:
             return clean
         text = pc.utf8_trim_whitespace(self.fields)
         if kind == "labels":
             return self._labels(text)
         present = _without(text, ("", *MISSING_WORDS, *self.options.na_values))
         values = self._values(present)
-        if kind == "numbers":
+        if kind != "any":
             if values is None:
-                raise self._stray(present)
+                raise self._stray_date(present) if kind == "times" else self._stray(present)
             return values
         if values is not None and not _matching(present, PADDED).any():
             return values
@@ -64,7 +65,7 @@ class TextColumn:
             if not _matching(first, self._number).all():
                 return None
             plain = self._undressed(present, first)
-            return None if plain is None else as_column(plain.cast(pa.float64()), self.name)
+            return None if plain is None else as_column(without_gaps(plain.cast(pa.float64()), self.options), self.name)
         except pa.ArrowInvalid:
             return None
 
@@ -81,7 +82,7 @@ class TextColumn:
 
     def _undressed(self, present: Any, first: Any) -> Any:
         options = self.options
-        if options.decimal is None and self.delimiter == ";":
+        if self.name in self.doubted:
             self._refuse_doubtful_points(present, first)
         if options.decimal != "," and not options.thousands:
             return present
@@ -91,11 +92,10 @@ class TextColumn:
         return pc.replace_substring(plain, ",", ".")
 
     def _refuse_doubtful_points(self, present: Any, first: Any) -> None:
-        """Semicolons come from the locales in which 1.234 is a thousand and more."""
         grouped = r"-?(0|[1-9]\d?\d?(\.\d\d\d)?)"
-        if not _matching(first, grouped).all() or (_matching(present, grouped) != _is_valid(present)).any():
-            return
-        if (pointed := _matching(present, r".*\..*")).any():
+        if not _matching(first, grouped).all() or (_matching(present, NUMBER) & ~_matching(present, grouped)).any():
+            self.doubted.remove(self.name)
+        elif (pointed := _matching(present, r"-?\d+\.\d+")).any():
             raise DataError(
                 f"{self._found(present, pointed)}, where the point could mark decimals or thousands. "
                 f"Pass {passing('decimal', '.')} or {passing('thousands', '.')}."
@@ -111,14 +111,11 @@ class TextColumn:
             return 2 * rows[matches].sum() > rows.sum() or 2 * matches.sum() > len(matches)
 
         if mostly(_ANY_DATE):
-            raise DataError(
-                f"{self._found(present, _is_valid(present) & ~_matching(present, _ISO_TIME))}, but is a column of "
-                f"dates, which must be valid and written as 2024-01-31 or 2024-01-31 13:45:00. {self._as_factor}"
-            )
+            raise DataError(f"{self._stray_date(present)} {self._as_factor}")
         if mostly(_TRUTH):
             odd = _is_valid(present) & ~_matching(present, _TRUTH)
             raise DataError(f"{self._found(present, odd)}, among values that are true or false. {self._as_factor}")
-        if not mostly(f"{DRESSED}|{NUMBER}" + f"|{_WITH_UNIT}" * (len(distinct) > FEW_LEVELS)):
+        if not mostly(f"{dressed_number(len(distinct))}|{NUMBER}|{_ANY_DATE}"):
             return
         lengths = pc.min_max(pc.utf8_length(distinct)).as_py()
         padded = rows[_matching(distinct, PADDED)].sum()
@@ -136,6 +133,12 @@ class TextColumn:
             codes = np.array([*map(index.get, spelled), -1], dtype=np.int32)[codes]
         return Labels(codes, list(index), "spelled")
 
+    def _stray_date(self, present: Any) -> DataError:
+        return DataError(
+            f"{self._found(present, _is_valid(present) & ~_matching(present, _ISO_TIME))}, but is a column of dates, "
+            "which must be valid and written alike, as 2024-01-31 or 2024-01-31 13:45:00."
+        )
+
     def _stray(self, present: Any) -> DataError:
         bad = _is_valid(present) & ~_matching(present, self._number)
         if not bad.any():
@@ -152,7 +155,7 @@ class TextColumn:
         return DataError(f"{self._found(present, bad)}, which is not a number. {remedy} {self._as_factor}")
 
     def _options_that_read(self, value: str) -> list[tuple[str, str]]:
-        if re.fullmatch(r"[+-]?\d+,\d+", value) and self.options.decimal is None:
+        if re.fullmatch(r"[+-]?\d*,\d+([eE][+-]?\d+)?", value) and self.options.decimal is None:
             return [("decimal", ",")] + [("thousands", ",")] * bool(re.fullmatch(r"[+-]?[1-9]\d?\d?,\d\d\d", value))
         if grouped := re.fullmatch(r"[+-]?[1-9]\d?\d?(?:([., '’\u00a0\u202f])\d\d\d)+([.,]\d+)?", value):
             return [("thousands", {"’": "'"}.get(grouped[1], grouped[1].strip() or " "))]
@@ -167,9 +170,20 @@ class TextColumn:
         return f"If the column is a factor, write C({quoted(self.name)})."
 
 
+def without_gaps(values: Any, options: ReadOptions) -> Any:
+    """An Arrow column with null for each of the `na_values`. Among numbers, -999 stands for -999.0 too."""
+    if pa.types.is_string(values.type):
+        return _without(values, options.na_values)
+    codes = [float(word) for word in options.na_values if re.fullmatch(NUMBER, word)]
+    numeric = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+    if not codes or not any(is_a(values.type) for is_a in numeric):
+        return values
+    return pc.if_else(pc.is_in(values.cast(pa.float64(), safe=False), pa.array(codes)), None, values)
+
+
 def _unwrapped(text: Any) -> Any:
     """Without invisible ends, and without the quotes that DuckDB keeps when several spaces come before them."""
-    return pc.replace_substring_regex(pc.utf8_trim(text, "\u200b\ufeff"), '^"([^"]+)"$', r"\1")
+    return pc.replace_substring_regex(pc.utf8_trim(text, "\0\u200b\ufeff"), '^"([^"]+)"$', r"\1")
 
 
 def _without(text: Any, words: tuple[str, ...]) -> Any:

@@ -112,6 +112,12 @@ def test_a_bad_row_is_named_by_its_place_in_all_the_data(chunked, column, value)
         symglm.glm(FORMULA, **chunked(table), family="poisson")
 
 
+def test_numbers_stored_as_text_are_numbers_in_the_shortest_chunk(chunked):
+    table = TABLE[:2207] if "read_options" in chunked(TABLE) else TABLE
+    model = symglm.glm("y ~ x + g", **chunked(table.astype({"x": str, "y": str})), family="poisson")
+    assert_same_fit(model, symglm.glm("y ~ x + g", table, "poisson"))
+
+
 def test_separation_is_found_in_chunks(chunked):
     table = TABLE.assign(y=TABLE.y.mask(TABLE.g == "o", 0))
     with pytest.raises(SeparationError, match=r"g\[T.o\]"):

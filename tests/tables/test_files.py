@@ -59,6 +59,7 @@ SAME = {
     "blank rows": (CLEAN.replace("980\n", "980\n\n  \n,,,,\n") + "\n,,,,\n", {}),
     "title": ("claims\n\n" + CLEAN, {}),
     "title of two lines": ('"Claims\r\nin 2024",,,,\r\n\r\n\r\n' + CLEAN.replace("\n", "\r\n"), {}),
+    "title with another line end": ("Report\r\n" + CLEAN, {}),
     "title with quotes": ('"Final" report\n' + CLEAN, {}),
     "quotes after spaces": (CLEAN.replace("Zürich", '  "Zürich"'), {}),
     "invisible ends": ("\ufeff\ufeff" + CLEAN.replace("NA", "NA\u200b", 1) + "\x1a", {}),
@@ -127,9 +128,9 @@ def test_a_row_that_holds_a_columns_name_is_no_header(write):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ([*range(1, 31), 465], "sum of all the rows above"),
         ([1, 2, 3] * 10 + ["02"], "'02' in row 30"),
-        ([f"{row}.5 kg" for row in range(30)], "'0.5 kg' in row 0"),
+        *(([dress.format(row) for row in range(30)], "in row 0") for dress in ("{}.5 kg", "USD {}.50", "₹{}", "{}kg")),
+        (["2024-01-31", 45292] * 2, "'2024-01-31' in row 0"),
     ],
 )
 def test_numbers_are_not_silently_something_else(write, values, message):
@@ -137,8 +138,50 @@ def test_numbers_are_not_silently_something_else(write, values, message):
         encode(write("y,x\n" + "".join(f"1,{value}\n" for value in values)), "y ~ x")
 
 
+@pytest.mark.parametrize("label", ["E{}.9", "Store {}", "{}B", "{0}-{0}"])
+def test_labels_with_digits_are_a_factor(write, label):
+    rows = "".join(f"1,{label.format(row)}\n" for row in range(30))
+    assert len(encode(write("y,x\n" + rows), "y ~ x").design.layout.names) == 30
+
+
+def test_one_chunk_that_shows_a_decimal_point_speaks_for_the_later_ones(write):
+    assert columns(encode(write("y;x\n1;0.5\n2;7\n3;1.234\n"), "y ~ 0 + x", chunk_rows=2).design)[-1] == [1.234]
+    with pytest.raises(DataError, match="decimals or thousands"):
+        encode(write("y;x\n1;5\n2;7\n3;1.234\n"), "y ~ x", chunk_rows=2)
+    with pytest.raises(DataError, match="decimals or thousands"):
+        encode(write("y;x\n" + "1;1.234\n" * 70 + "2;NA\n"), "x ~ y", missing="drop")
+
+
+def test_a_code_for_a_gap_holds_however_it_is_written(write, tmp_path):
+    path = write("y,x,g\n1,-999.0,a\n2,1.5,?\n3,2.5,a\n4,3.5,b\n")
+    pd.read_csv(path).to_parquet(tmp_path / "data.parquet")
+    for source in (path, tmp_path / "data.parquet"):
+        design = encode(source, "y ~ x + g", missing="drop", na_values=[-999, "?"]).design
+        assert columns(design) == [[1, 2.5, 0], [1, 3.5, 1]]
+
+
+@pytest.mark.parametrize("options", [{}, {"chunk_rows": 3}])
+def test_a_row_of_totals_is_refused_and_nothing_like_it(write, options):
+    def file(y, x):
+        return write("y,x\n" + "".join(f"{a},{b}\n" for a, b in zip(y, x, strict=True)))
+
+    for y, x in [([1] * 31, [*range(-2, 28), 375.01]), ([4, 5, 6, 7, 8, 30], [3, 2, 2, 3, 4, 14])]:
+        with pytest.raises(DataError, match=f"in row {len(y) - 1}, which is the sum of all the rows above"):
+            encode(file(y, x), "y ~ x", **options)
+    coding = encode(file([1] * 25, 2 ** np.arange(25)), "y ~ x", **options).coding
+    assert encode(file([1] * 13, [1] * 11 + [11, 1]), "y ~ x", **options).design.n_obs == 13
+    assert coding.encode_new(file([1] * 12, [1] * 11 + [11])).n_rows == 12
+
+
 @pytest.mark.parametrize("missing", ["error", "drop"])
-def test_a_chunk_is_read_in_the_light_of_the_others(write, missing):
+def test_a_chunk_is_read_in_the_light_of_the_others(write, missing, monkeypatch):
+    codes = write("y,g\n1,110\n2,120\n3,007\n4,007\n5,110\n")
+    assert encode(codes, "y ~ 0 + g", chunk_rows=2).design.layout.names == ["g[007]", "g[110]", "g[120]"]
+    monkeypatch.setattr("symglm.tables.files._default_rows", lambda columns: 2)
+    with pytest.raises(DataError, match="numbers in one part of the data and labels"):
+        encode(codes, "y ~ g", chunk_rows=2)
+    with pytest.raises(DataError, match="looks numeric"):
+        encode(write("y,x\n1,none\n2,none\n3,1.5\n4,2.5\n"), "y ~ x", chunk_rows=2)
     encoded = encode(write("y,g\n1,NA\n2,NA\n3,EU\n4,EU\n5,NA\n6,NA\n"), "y ~ g", missing=missing, chunk_rows=2)
     assert (encoded.n_dropped, [row[1] for row in columns(encoded.design)]) == (0, [1, 1, 0, 0, 1, 1])
     assert encode(write("y,x\n1,NA\n2,NA\n3,1\n4,2\n"), "y ~ x", missing="drop", chunk_rows=2).n_dropped == 2
@@ -164,6 +207,8 @@ def test_a_gap_among_numbered_levels_is_no_silent_level(write):
         with pytest.raises(DataError, match="'NA' among numbers"):
             encode(path, formula, family)
         assert encode(path, formula, family, missing="drop", na_values="NA").n_dropped == 1
+    with pytest.raises(DataError, match="'NA' among numbers"):
+        encode(path, "y ~ k", factors="k")
     assert columns(encode(path, "y ~ C(k, levels=[1, 2, 'NA'])").design) == [[1, 1, 0], [1, 0, 1], [1, 0, 0]]
 
 
@@ -174,8 +219,32 @@ def test_truth_values_times_and_codes(write):
     encoded = encode(path, "y ~ 0 + ok + day + at + C(v)", "bernoulli")
     assert encoded.coding.classes == ("no", "yes")
     assert columns(encoded.design) == [[1, 86400, 0, 1, 0], [0, 172800, 60, 0, 1]]
-    with pytest.raises(DataError, match="written as 2024-01-31"):
+    with pytest.raises(DataError, match="as 2024-01-31"):
         encode(write("y,day\n1,01/02/2024\n2,03/02/2024"), "y ~ day")
+
+
+def test_two_spellings_of_a_class_are_one_unless_declared(write):
+    path = write("k,x\nAa,1\naa,2\nbb,3\n")
+    with pytest.raises(DataError, match="both 'Aa' and 'aa'"):
+        encode(path, "k ~ x", "categorical")
+    for formula, options in [("C(k) ~ x", {}), ("k ~ x", {"factors": "k"})]:
+        assert encode(path, formula, "categorical", **options).coding.classes == ("Aa", "aa", "bb")
+
+
+def test_dates_are_not_mixed_with_a_spreadsheets_serial_numbers(write, tmp_path):
+    dates, serials = write("y,day\n1,2024-01-01\n2,2024-01-03\n"), write("y,day\n1,45292\n2,45294\n", "serial.csv")
+    symglm.glm("y ~ center(day)", dates).save(tmp_path / "model.json")
+    model = symglm.load(tmp_path / "model.json")
+    for new in (dates, pd.read_csv(dates), pd.read_csv(dates, parse_dates=["day"])):
+        np.testing.assert_allclose(model.predict(new), [1, 2])
+    with pytest.raises(DataError, match="held dates in the fit"):
+        model.predict(serials)
+    with pytest.raises(DataError, match="must hold dates"):
+        model.predict({"day": "01/02/2024"})
+    with pytest.raises(DataError, match="held plain numbers in the fit"):
+        symglm.glm("y ~ day", serials).predict(dates)
+    with pytest.raises(DataError, match="Column 'day'"):
+        encode([dates, serials], "y ~ day", chunk_rows=2)
 
 
 def test_levels_and_spelling_survive_to_prediction(write, tmp_path):
@@ -193,6 +262,10 @@ def test_numbers_as_levels_match_between_files_and_frames(write):
         coding = encode(fitted, "y ~ C(k)").coding
         assert coding.layout.names[1:] == ["C(k)[T.2]", "C(k)[T.10]"]
         assert columns(coding.encode_new(new)) == [[1, 1, 0], [1, 0, 1], [1, 0, 0]]
+
+
+def test_a_whole_number_is_one_level_with_or_without_its_point(write):
+    assert columns(encode(write("y,k\n1,1\n2,1.0\n3,2\n"), "y ~ C(k)").design) == [[1, 0], [1, 0], [1, 1]]
 
 
 def test_a_folder_or_a_glob_is_its_files_in_order(write, tmp_path):

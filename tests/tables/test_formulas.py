@@ -262,6 +262,22 @@ def test_numbers_kept_as_text_are_no_silent_factor(stray):
     assert len(encode("y ~ C(v)", table).design.layout.names) == 3
 
 
+def test_numbers_stored_as_text_are_numbers_unless_they_could_be_codes():
+    text = TABLE[["y", "x", "a", "k"]].astype(str)
+    encoded = encode("y ~ x + a + C(k)", text)
+    np.testing.assert_array_equal(dense(encoded.design), dense(encode("y ~ x + a + C(k)").design))
+    np.testing.assert_array_equal(dense(encoded.coding.encode_new(text[:2])), dense(encoded.design)[:2])
+    assert encode("x ~ k", text.assign(x=TABLE.x), "gamma").design.layout.names[1] == "k[T.2]"
+    with pytest.raises(DataError, match="Column 'k' looks numeric"):
+        encode("y ~ k", text)
+    for codes in ([f"1.{row}" for row in range(N)], [f"{row:03}.5" for row in range(N)], list(map(str, range(N)))):
+        with pytest.raises(DataError, match="Column 'x' looks numeric"):
+            encode("y ~ x", TABLE.assign(x=codes))
+    np.testing.assert_array_equal(
+        symglm.fit(text[["x", "k"]], TABLE.y).coef, symglm.fit(TABLE[["x", "k"]], TABLE.y).coef
+    )
+
+
 @pytest.mark.parametrize("levels", [["4", "6", "rotary"], ["007", "012", "NA"], ["1-2", "3-4", "5+"]])
 def test_labels_that_look_a_little_like_numbers_are_a_factor(levels):
     assert len(encode("y ~ v", {"y": [1, 2, 3], "v": levels}).design.layout.names) == 3
