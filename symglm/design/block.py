@@ -1,6 +1,6 @@
 """The seam between data and everything that computes on them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -83,6 +83,11 @@ class Block:
             {name: cut(values) for name, values in self.extra.items()},
         )
 
+    def with_matrices(self, matrices: Iterable[Matrix]) -> "Block":
+        """The same rows with other columns."""
+        sides = self.weights, self.offset, self.fixed, self.dispersion, self.extra
+        return Block(tuple(matrices), self.y, self.rows, *sides)
+
     def predictors(self, theta: Array) -> Array:
         """The linear predictors, (k, n), with the offset. `theta` is flat, predictor by predictor."""
         z = self.times(theta)
@@ -118,7 +123,7 @@ class Layout:
 
     @property
     def widths(self) -> list[int]:
-        return [len(columns) for columns in self.columns]
+        return list(map(len, self.columns))
 
     @property
     def names(self) -> list[str]:

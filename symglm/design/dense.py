@@ -61,7 +61,9 @@ class StoredMatrix:
 class DenseMatrix(StoredMatrix):
     """`X` may have any real type and memory order. Only a block at a time is ever converted."""
 
-    X: NDArray[Any]
+    def __init__(self, X: NDArray[Any], intercept: bool) -> None:
+        super().__init__(X, intercept)
+        self._contiguous = X.flags.forc
 
     @property
     def row_size(self) -> float:
@@ -73,7 +75,7 @@ class DenseMatrix(StoredMatrix):
 
     def take(self, rows: Rows) -> "DenseMatrix":
         by_rows = self.X.flags.c_contiguous and not isinstance(rows, slice)
-        part = self.X.take(rows, axis=0) if by_rows else self.X[rows]  # type: ignore[arg-type]
+        part = self.X.take(rows, axis=0) if by_rows else self.X[rows]
         if part.itemsize not in part.strides or min(part.strides) < 0:  # BLAS cannot read it in place
             part = np.ascontiguousarray(part, dtype=float)
         return DenseMatrix(part.astype(float, copy=False), self.intercept)
@@ -94,38 +96,33 @@ class DenseMatrix(StoredMatrix):
         return sparse.csr_array(self.to_array())
 
     def _times(self, coef: Array) -> Array:
-        return coef @ self.X.T
+        # `dot` is the quicker call, but copies rows that are not contiguous.
+        return coef.dot(self.X.T) if self._contiguous else coef @ self.X.T
 
     def _transposed_times(self, values: Array) -> Array:
         X = self.X
-        if X.flags.forc:
-            return np.dot(values, X)
-        # `dot` would copy these rows, and `@` lets other threads run only if its result is large enough.
-        pieces = _SHARED_FROM // (len(values) * X.shape[1]) + 1
-        length = len(X) // pieces
-        cut = pieces * length
-        sums = values[:, :cut].reshape(len(values), pieces, length).swapaxes(0, 1) @ X[:cut].reshape(
-            pieces, length, X.shape[1]
-        )
-        return sums.sum(axis=0) + values[:, cut:] @ X[cut:]
+        if self._contiguous:
+            return values.dot(X)
+        # `@` lets other threads run only if its result is large enough.
+        (n, p), m = X.shape, len(values)
+        pieces = _SHARED_FROM // (m * p) + 1
+        cut = n - n % pieces
+        stack = values[:, :cut].reshape(m, pieces, n // pieces).swapaxes(0, 1)
+        return (stack @ X[:cut].reshape(pieces, n // pieces, p)).sum(axis=0) + values[:, cut:] @ X[cut:]
 
     def _gram(self, weights: Array, rough: bool) -> Array:
         X = self.X
         if X.size < _SYMMETRIC_FROM:
-            return (X.T * weights) @ X
+            return (X.T * weights).dot(X)
         low, high = weights.min(), weights.max()
-        if low == high:
-            return X.T @ X * low
         if not (low >= 0 or high <= 0):
             return (X.T * weights) @ X
-        sign = 1.0 if low >= 0 else -1.0
-        roots = np.sqrt(sign * weights)[:, None]
-        if rough:
-            scaled = X.astype(np.float32)
-            scaled *= roots.astype(np.float32)
-        else:
-            scaled = X * roots
-        return np.multiply(scaled.T @ scaled, sign, dtype=float)
+        factor = low if low == high else 1.0 if low >= 0 else -1.0
+        scaled = X.astype(np.float32 if rough else float, copy=False)
+        if low != high:
+            roots = np.sqrt(factor * weights).astype(scaled.dtype)[:, None]
+            scaled = np.multiply(scaled, roots, out=None if scaled is X else scaled)
+        return np.multiply(scaled.T @ scaled, factor, dtype=float)
 
     def _gram_diagonal(self, weights: Array) -> Array:
         return np.einsum("i,ij,ij->j", weights, self.X, self.X)

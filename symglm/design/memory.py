@@ -2,8 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ from symglm.design.coded import CodedMatrix
 from symglm.design.dense import DenseMatrix
 
 # A block should stay in cache from its predictors to its gradient, yet dwarf the cost of the calls that work on it.
-_BLOCK_ENTRIES = 450_000
+_BLOCK_ENTRIES = 400_000
 _BLOCK_ROWS = (1024, 32_768)
 # Blocks are added up in runs that do not depend on the number of threads, so neither does the result.
 _RUNS = 32
-_PACKED_ENTRIES = 500_000
+_PACKED_ENTRIES = 150_000
 
 
 def add_up(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -70,9 +69,7 @@ class MemoryDesign:
     def sample(self, size: int) -> "MemoryDesign":
         if size >= self.n_obs:
             return MemoryDesign(_without_zero_weights(self.whole), self.layout)
-        # One row from each stretch: sorted rows are covered evenly, and periodic ones do not alias.
-        edges = np.arange(size + 1) * self.n_obs // size
-        rows = edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)
+        rows = _spread_rows(self.n_obs, size)
         if self.whole.weights is not None and self.n_obs < self.n_rows:
             rows = np.flatnonzero(self.whole.weights)[rows]
         return MemoryDesign(self.whole.take(rows), self.layout)
@@ -88,8 +85,15 @@ class MemoryDesign:
             worthwhile = width <= 4 * matrix.row_size or rows * width * width <= _PACKED_ENTRIES
             if not (hasattr(matrix, "packed") and rows * width <= _PACKED_ENTRIES and worthwhile):
                 return self
-        block = replace(self.whole, matrices=tuple(matrix.packed() for matrix in matrices))
+        block = self.whole.with_matrices([matrix.packed() for matrix in matrices])
         return MemoryDesign(_without_zero_weights(block) if self.n_obs < self.n_rows else block, self.layout)
+
+
+@lru_cache(maxsize=4)
+def _spread_rows(n_rows: int, size: int) -> NDArray[np.intp]:
+    """One row from each of `size` stretches: sorted rows are covered evenly, and periodic ones do not alias."""
+    edges = np.arange(size + 1) * n_rows // size
+    return edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)
 
 
 def _without_zero_weights(block: Block) -> Block:

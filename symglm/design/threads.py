@@ -2,10 +2,9 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -16,10 +15,14 @@ Result = TypeVar("Result")
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
-@contextmanager
-def limit(threads: int | None) -> Iterator[None]:
+def limit(threads: int | None) -> AbstractContextManager[None]:
     """Use this many threads inside the block; None leaves the choice as it is."""
-    token = _limit.set(threads or _limit.get())
+    return _limited(threads) if threads else nullcontext()
+
+
+@contextmanager
+def _limited(threads: int) -> Iterator[None]:
+    token = _limit.set(threads)
     try:
         yield
     finally:
@@ -85,20 +88,28 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Like `map`, on threads. Few results wait in memory, and an interruption cancels the rest."""
+    """Like `map`, on threads. Few results wait in memory, and an interruption cancels the rest.
+
+    The caller's thread is one of them, since waking it for each result would cost more than a block's work.
+    """
     threads = count()
     with single_blas:
         if threads == 1:
             yield from map(work, items)
             return
-        pending: deque[Future[Result]] = deque()
+        futures: dict[int, Future[Result]] = {}
+        own: dict[int, Result] = {}
         try:
-            for item in items:
-                pending.append(_pool(threads).submit(work, item))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            for turn in range(len(items)):
+                for ahead in range(turn + len(futures) + len(own), min(turn + 3 * threads, len(items))):
+                    futures[ahead] = _pool(threads - 1).submit(work, items[ahead])
+                for index in list(futures):
+                    if turn in own or futures[turn].done():
+                        break
+                    if futures[index].cancel():  # no worker has begun it
+                        del futures[index]
+                        own[index] = work(items[index])
+                yield own.pop(turn) if turn in own else futures.pop(turn).result()
         finally:
-            for future in pending:
+            for future in futures.values():
                 future.cancel()

@@ -13,8 +13,11 @@ from symglm.kernels.contract import Array, Mask
 
 class Curvature(Protocol):
     diagonal: Array
-    pivots: Array  # each coefficient's curvature once the earlier ones are free to adapt
     definite: bool  # False if it had to be altered to be solved with
+
+    @property
+    def pivots(self) -> Array:
+        """Each coefficient's curvature once the earlier ones are free to adapt."""
 
     def times(self, vector: Array) -> Array: ...
 
@@ -39,20 +42,23 @@ def _positive(diagonal: Array) -> Array:
 
 class Factored:
     def __init__(self, matrix: Array) -> None:
-        self._factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0)
+        self._factor, failed = lapack.dpotrf(matrix.T, 1, 0)  # lower, and not cleaned
         self.definite, self._unaltered = not failed, matrix
         if failed:
             matrix, self._factor = _made_definite(matrix)
         self.matrix = matrix
         self.diagonal = matrix.diagonal()
-        self.pivots = self._factor.diagonal() ** 2
+
+    @property
+    def pivots(self) -> Array:
+        return self._factor.diagonal() ** 2
 
     def times(self, vector: Array) -> Array:
         return self.matrix @ vector
 
     def solve(self, rhs: Array, accuracy: float = 0.0, free: Mask | None = None) -> Array:
         if free is None or free.all():
-            return lapack.dpotrs(self._factor, rhs, lower=1)[0]
+            return lapack.dpotrs(self._factor, rhs, 1)[0]
         solution = np.zeros_like(rhs)
         if free.any():
             solution[free] = Factored(self.matrix[free][:, free]).solve(rhs[free])

@@ -63,8 +63,8 @@ class _Progress:
         stalled = step.current and rate > 0.1 and previous < inf
         if not near and not stalled and rate > 1e-12 and previous < inf:
             return None
-        size = float(self._yardstick @ point.theta**2)
-        stride = float(self._yardstick @ step.newton**2)
+        size = float(self._yardstick.dot(point.theta**2))
+        stride = float(self._yardstick.dot(step.newton**2))
         # Towards an optimum at infinity the loss flattens, but the coefficients keep striding.
         moving = stride > max(1e-3, 1e4 * tolerance**2) * unit and stride > 1e-20 * size
         if near and not moving:
@@ -82,7 +82,7 @@ class _Progress:
 
     def flattened(self, step: Step) -> bool:
         """Whether some combination of coefficients has lost nearly all of its curvature."""
-        return not step.curvature.definite or bool((step.curvature.pivots < 1e-8 * self._first).any())
+        return not step.curvature.definite or np.count_nonzero(step.curvature.pivots < 1e-8 * self._first) > 0
 
 
 def descend(objective: Objective, point: Point, direction: Direction, rules: Rules) -> Outcome:

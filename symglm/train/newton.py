@@ -10,15 +10,21 @@ from symglm.train.step import Move, Step
 
 # Single precision cannot tell columns apart that are more alike than this.
 ROUGH_SHARE = 1e-4
+FINAL_GOAL = 1e-6
 
 
 class Newton:
-    """`cost` is that of a Hessian in gradient passes; 0 asks for a fresh one at every step."""
+    """`cost` is that of a Hessian in gradient passes; 0 asks for a fresh one at every step.
+
+    `goal` is about how near it will have to come, in standard errors.
+    """
 
     finishes = True
 
-    def __init__(self, objective: Objective, cost: float = 0.0, borrowed: Point | None = None) -> None:
-        self._objective, self._cost = objective, cost
+    def __init__(
+        self, objective: Objective, cost: float = 0.0, borrowed: Point | None = None, goal: float = FINAL_GOAL
+    ) -> None:
+        self._objective, self._cost, self._goal = objective, cost, goal
         self._plain = not cost
         self.order: Order = "gradient" if borrowed else "exact" if self._plain or objective.terms.quadratic else "rough"
         self._curvature: Curvature | None = borrowed.curvature if borrowed else None
@@ -56,7 +62,7 @@ class Newton:
         accuracy = self._accuracy(unit) if objective.matrix_free else 0.0
         if objective.penalty.l1 is None:
             vector = -curvature.solve(point.gradient, accuracy)
-            slope = float(point.gradient @ vector)
+            slope = float(point.gradient.dot(vector))
             decrement = -slope
         else:
             vector = proximal_step(curvature, point.gradient, point.theta, objective.penalty.l1, accuracy)
@@ -81,7 +87,7 @@ class Newton:
         elif self._plain:
             self.order = "exact"
         else:
-            self.order = "rough" if far and self._cost < 3 and self._formed_at is not None else "gradient"
+            self.order = "rough" if far and self._cost < 3 else "gradient"
         return step
 
     def _too_slow(self, step: Step) -> bool:
@@ -90,12 +96,13 @@ class Newton:
             return False
         if self._plain:
             return True
-        if self._decrement == inf or step.decrement <= 1e-12 * step.unit:
+        last = self._goal**2 * step.unit
+        if self._decrement == inf or step.decrement <= last:
             return False
         rate = step.decrement / self._decrement
         if not rate < 1:
             return True
-        passes_left = log(1e-12 * step.unit / step.decrement or 1e-300) / log(rate)
+        passes_left = log(last / step.decrement or 1e-300) / log(rate)
         return self._age >= sqrt(self._cost) - 0.5 and passes_left > self._cost + 5
 
     def observe(self, point: Point, step: Step, move: Move) -> bool:

@@ -41,6 +41,7 @@ class Objective:
         self.design, self.terms, self.penalty = design, terms, penalty
         self.size = sum(design.layout.widths)
         self.matrix_free = self.size > LARGEST_FACTORED
+        self._zeros = np.zeros(self.size)  # whose product with a vector is NaN unless all of it is finite
         self._mean_weight = design.total_weight / design.n_obs
 
     def unit(self, point: Point, row_curvature: float) -> float:
@@ -54,7 +55,7 @@ class Objective:
         kept: dict[int, Array] | None = {} if self.matrix_free and self.design.in_memory else None
         work = partial(_block_sums, self.terms, theta, order, self.matrix_free, kept)
         outside, loss, gradient, squares, row_curvature, hessian = self.design.sum(work)
-        if outside or not isfinite(loss + 0 * gradient.sum()):
+        if outside or not isfinite(loss + gradient.dot(self._zeros)):
             return Point(theta, inf, inf, theta, bool(outside))
         point = Point(theta, loss, loss, gradient, False, None, order == "rough", squares, row_curvature)
         ridge = self.penalty.l2
@@ -63,7 +64,7 @@ class Objective:
             point.gradient = gradient if ridge is None else gradient + ridge * theta
         if order == "gradient":
             return point
-        if not isfinite(hessian.sum()):
+        if not isfinite(hessian.dot(self._zeros).dot(self._zeros[: len(hessian)])):
             return self.evaluate(theta, "exact") if point.rough else Point(theta, inf, inf, theta)
         if self.matrix_free:
             point.curvature = self._unwritten(theta, hessian, kept)
@@ -101,8 +102,8 @@ def _block_sums(
         return 1, 0.0, 0.0, 0.0, 0.0, 0.0
     loss, score, *second = terms(z, block, order != "gradient")
     weighted_score = weighted(block, score)
-    squares = float(score[0] @ weighted_score[0]) if terms.has_dispersion else 0.0
-    first = 0, float(weighted(block, loss).sum()), block.transposed_times(weighted_score), squares
+    squares = float(score[0].dot(weighted_score[0])) if terms.has_dispersion else 0.0
+    first = 0, float(np.add.reduce(weighted(block, loss))), block.transposed_times(weighted_score), squares
     if not second:
         return *first, 0.0, 0.0
     rowwise = weighted(block, second[0])

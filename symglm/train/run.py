@@ -1,7 +1,7 @@
 """One fit in one set of columns: find a start, descend, and vouch for the result or say what went wrong."""
 
 from dataclasses import replace
-from math import inf
+from math import inf, sqrt
 
 import numpy as np
 
@@ -30,8 +30,10 @@ from symglm.train.terms import FamilyTerms
 
 # The tolerance in standard errors, and the limit on iterations.
 _DEFAULTS = {"newton": (2e-7, 200), "gd": (1e-8, 20_000), "sgd": (0.05, 2000)}
+# With more rows than this for each coefficient, standard errors go on shrinking but no further digits are wanted.
+_AMPLE_ROWS = 400
 REASONS = {
-    "converged": "converged: within {:g} standard errors of the optimum",
+    "converged": "converged: within {:.2g} standard errors of the optimum",
     "rounding": "converged: as close to the optimum as rounding allows",
 }
 
@@ -51,6 +53,8 @@ class Run:
         penalty = Penalty.of(rows, options.alpha, options.l1_ratio)
         self._objective = FirthObjective(rows, terms) if options.firth else Objective(rows, terms, penalty)
         tolerance, max_iter = _DEFAULTS[options.solver]
+        if options.solver == "newton":
+            tolerance *= max(1, sqrt(rows.n_obs / (_AMPLE_ROWS * max(self._objective.size, 1))))
         self._rules = Rules(
             options.tolerance or tolerance, options.max_iter or max_iter, None, self._doubt, options.on_step
         )
@@ -148,7 +152,7 @@ class Run:
         if outcome.succeeded and step and not self._is_minimum(outcome.point, step):
             outcome = replace(outcome, status="stuck")
         # A loose tolerance can be met on the way to infinity.
-        if not outcome.succeeded or self._rules.tolerance > 1e-6:
+        if not outcome.succeeded or (self._options.tolerance or _DEFAULTS[self._options.solver][0]) > 1e-6:
             self._doubt()
         if not outcome.succeeded:
             if outcome.status == "jammed":
@@ -160,9 +164,10 @@ class Run:
                 raise boundary.on_boundary(objective.design, self._terms, optimum)
 
     def _is_minimum(self, point: Point, step: Step) -> bool:
-        free = (point.theta + step.newton != 0) | (self._objective.penalty.l1 is None)
-        if not (self._terms.convex or step.curvature.definite_on(free)):
-            return False
+        if not self._terms.convex:
+            free = (point.theta + step.newton != 0) | (self._objective.penalty.l1 is None)
+            if not step.curvature.definite_on(free):
+                return False
         # Only a dispersion that is itself rounding error, as in a perfect fit, excuses a long way left to go.
         return self._terms.has_dispersion or step.decrement <= max(1e-4, self._rules.tolerance**2) * step.unit
 
@@ -184,7 +189,7 @@ class Run:
             theta, kernel = self._terms.separate(theta)
         if self._unknown or self._options.firth or self._options.tolerance:
             loss = Objective(self._design, FamilyTerms(kernel), Penalty()).evaluate(theta, "gradient").loss
-        history = tuple(value / objective.design.total_weight for value in values)
+        history = tuple([value / objective.design.total_weight for value in values])
         reason = REASONS[outcome.status].format(self._rules.tolerance)
         return Solution(theta, np.zeros(len(theta), bool), kernel, self._unknown, loss, history, reason)
 

@@ -10,7 +10,7 @@ from symglm.kernels.contract import Array
 from symglm.train.loop import Rules, descend
 from symglm.train.newton import Newton
 from symglm.train.objective import Objective
-from symglm.train.penalty import NO_PENALTY, intercept_mask
+from symglm.train.penalty import NO_PENALTY
 from symglm.train.sums import weighted
 from symglm.train.terms import Distance, FamilyTerms
 
@@ -32,9 +32,12 @@ def starts(design: Design, terms: FamilyTerms) -> Iterator[Array]:
     target = constant_predictors(rows, terms)
     theta = np.zeros(sum(design.layout.widths))
     level = target if rows.whole.offset is None else target - _mean_offset(rows.whole)
-    has_intercept = np.array(design.layout.intercepts)
-    theta[intercept_mask(design.layout)] = level[has_intercept]
-    if not len(theta) or terms.quadratic or not level[~has_intercept].any():
+    start, reached = 0, True
+    for value, width, has_intercept in zip(level.tolist(), design.layout.widths, design.layout.intercepts, strict=True):
+        if has_intercept:
+            theta[start] = value
+        start, reached = start + width, reached and (has_intercept or not value)
+    if not len(theta) or terms.quadratic or reached:
         yield theta
     if len(theta):
         yield (theta := _closest(rows, Distance(terms, target, 0.0), theta))
@@ -44,7 +47,8 @@ def starts(design: Design, terms: FamilyTerms) -> Iterator[Array]:
 
 def _mean_offset(block: Block) -> Array:
     assert block.offset is not None
-    return np.average(block.offset, axis=1, weights=block.weights)
+    total = len(block) if block.weights is None else block.weights.sum()
+    return weighted(block, block.offset).sum(axis=1) / total
 
 
 def _closest(design: Design, distance: Distance, theta: Array) -> Array:

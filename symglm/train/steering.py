@@ -1,12 +1,13 @@
 """A fit to a sample of the rows gives a start close to the optimum, and a Hessian good enough to steer by."""
 
 from dataclasses import replace
+from math import inf, sqrt
 
 from symglm.design.memory import MemoryDesign
 from symglm.kernels.contract import Array
 from symglm.train.curvature import Factored, weakest_share
 from symglm.train.loop import Rules, descend
-from symglm.train.newton import Newton
+from symglm.train.newton import FINAL_GOAL, ROUGH_SHARE, Newton
 from symglm.train.objective import Objective, Point
 from symglm.train.rank import SOUND_SHARE
 from symglm.train.start import in_memory
@@ -45,7 +46,9 @@ def _sample(objective: Objective) -> MemoryDesign | None:
     return design.sample(size).packed() if 5 * size <= design.n_obs else None
 
 
-def steered(objective: Objective, theta: Array, longest: Array | None) -> tuple[Point, Newton] | None:
+def steered(
+    objective: Objective, theta: Array, longest: Array | None, goal: float = FINAL_GOAL
+) -> tuple[Point, Newton] | None:
     """A first point and the direction to follow from it, or None if the sample is no guide to the whole."""
     sample = _sample(objective)
     if sample is None:
@@ -57,7 +60,7 @@ def steered(objective: Objective, theta: Array, longest: Array | None) -> tuple[
     cost = hessian_cost(objective)
     curvature = Factored(fitted.curvature.matrix / share)
     borrowed = replace(fitted, curvature=curvature, row_curvature=fitted.row_curvature / share)
-    direction = Newton(objective, cost, borrowed if cost else None)
+    direction = Newton(objective, cost, borrowed if cost else None, goal)
     point = objective.evaluate(fitted.theta, direction.order)
     # A few rows of great weight or leverage that the sample missed can make its answer worse than none.
     expected = objective.size / share * objective.unit(point, borrowed.row_curvature)
@@ -65,22 +68,26 @@ def steered(objective: Objective, theta: Array, longest: Array | None) -> tuple[
         better = point.value < objective.evaluate(theta, "gradient").value
         direction = Newton(objective, cost)
         point = objective.evaluate(fitted.theta if better else theta, "exact")
-    return (point, direction) if point.value < float("inf") else None
+    return (point, direction) if point.value < inf else None
 
 
 def _fit_sample(objective: Objective, theta: Array, longest: Array | None) -> Point | None:
-    first = steered(objective, theta, longest)
-    if first is None:
+    # If a sample of this sample shows the optimum to be finite, it need only come well within its sampling error.
+    tolerance = 0.6 * sqrt(objective.size)
+    if not (first := steered(objective, theta, longest, tolerance)):
         point = objective.evaluate(theta, "exact")
         if point.curvature is None or (objective.terms.convex and weakest_share(point.curvature) < SOUND_SHARE):
             return None
-        first = point, Newton(objective, hessian_cost(objective))
-    try:
         # Tight enough to show that the optimum is finite, which then holds for all the rows too.
-        outcome = descend(objective, *first, Rules(2e-3, 14, longest, _give_up))
+        first, tolerance = (point, Newton(objective, hessian_cost(objective))), 2e-3
+    try:
+        outcome = descend(objective, *first, Rules(tolerance, 14, longest, _give_up))
     except _Unfit:
         return None
+    if not (outcome.succeeded and outcome.step):
+        return None
     point = outcome.point
-    if outcome.succeeded and point.curvature is None:
-        point = objective.evaluate(point.theta, "exact")
-    return point if outcome.succeeded and point.curvature and weakest_share(point.curvature) >= SOUND_SHARE else None
+    if point.curvature is None:
+        distinct = weakest_share(outcome.step.curvature) > 10 * ROUGH_SHARE
+        point = objective.evaluate(point.theta, "rough" if distinct else "exact")
+    return point if point.curvature and weakest_share(point.curvature) >= SOUND_SHARE else None

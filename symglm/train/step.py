@@ -44,15 +44,12 @@ class Direction(Protocol):
 
 def line_search(objective: Objective, point: Point, step: Step, order: Order, length: float, stretch: bool) -> Move:
     """Shorten the step until it is inside the domain and lowers the objective; if `stretch`, also try longer ones."""
-    # Near the optimum the loss changes by less than its rounding error, but the gradient still tells.
-    spread = step.unit * objective.design.n_obs
-    noise = 1e-7 * (abs(point.value) + spread) + 1e-16 * sqrt(spread * (step.curvature.diagonal @ point.theta**2))
     blocked = False
     for trial in range(60):
         new = objective.evaluate(point.theta + (step.vector if length == 1 else length * step.vector), order)
         blocked |= new.outside
         rise = new.value - point.value
-        if rise <= 1e-4 * length * step.slope or (rise <= noise and _slope(point, new, step) <= -0.8 * step.slope):
+        if rise <= 1e-4 * length * step.slope or _falls_by_its_gradient(objective, point, new, step):
             if stretch and not trial and _slope(point, new, step) < 0.3 * step.slope:
                 return _stretched(objective, point, step, Move(new, length, False))
             return Move(new, length, blocked)
@@ -60,6 +57,13 @@ def line_search(objective: Objective, point: Point, step: Step, order: Order, le
         lowest = -step.slope * length / (2 * (rise - step.slope * length))  # of the parabola through what is known
         length *= 0.5 if new.outside and trial < 20 else min(max(lowest, 0.1 if trial < 8 else 1e-3), 0.5)
     return Move(None, 0.0, blocked)
+
+
+def _falls_by_its_gradient(objective: Objective, point: Point, new: Point, step: Step) -> bool:
+    """Near the optimum the loss changes by less than its rounding error, but the gradient still tells."""
+    spread = step.unit * objective.design.n_obs
+    noise = 1e-7 * (abs(point.value) + spread) + 1e-16 * sqrt(spread * (step.curvature.diagonal @ point.theta**2))
+    return new.value - point.value <= noise and _slope(point, new, step) <= -0.8 * step.slope
 
 
 def _slope(point: Point, new: Point, step: Step) -> float:
