@@ -122,14 +122,15 @@ def skglm(problem: Problem, tolerance: float) -> Timed:
     return lambda: partial(lambda fitted: fitted.predict_proba(problem.head)[:, 1], model.fit(X, problem.y))
 
 
-def statsmodels(name: str, problem: Problem, tolerance: float) -> Timed:
-    """Newton's method in the discrete model of that name."""
+def statsmodels(name: str, method: str, problem: Problem, tolerance: float) -> Timed:
+    """The discrete model of that name."""
     import statsmodels.api as sm
 
     X = sm.add_constant(problem.X)
 
     def run() -> Callable[[], Any]:
-        result = getattr(sm, name)(problem.y, X).fit(method="newton", tol=tolerance, maxiter=100, disp=0)
+        stop = {"tol" if method == "newton" else "gtol": tolerance}
+        result = getattr(sm, name)(problem.y, X).fit(method=method, maxiter=500, disp=0, skip_hessian=True, **stop)
         return partial(result.predict, X[:CHECKED_ROWS])
 
     return run

@@ -52,7 +52,7 @@ def truncated(rng: np.random.Generator) -> Problem:
 
 
 def statsmodels(name: str) -> dict[str, c.Contender]:
-    return {"statsmodels": partial(c.statsmodels, name)}
+    return {f"statsmodels, {title}": partial(c.statsmodels, name, title.lower()) for title in ("BFGS", "Newton")}
 
 
 CASES = {

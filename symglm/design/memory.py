@@ -15,7 +15,7 @@ from symglm.design.dense import DenseMatrix
 
 # A block should stay in cache from its predictors to its gradient, yet dwarf the cost of the calls that work on it.
 _BLOCK_ENTRIES = 400_000
-_BLOCK_ROWS = (1024, 32_768)
+_BLOCK_ROWS = (2048, 32_768)
 # Blocks are added up in runs that do not depend on the number of threads, so neither does the result.
 _RUNS = 32
 _PACKED_ENTRIES = 150_000
@@ -39,7 +39,8 @@ class MemoryDesign:
         if self.n_rows > self._step:
             row_size = sum(matrix.row_size for matrix in block.matrices) + len(layout.predictors) ** 2
             fitting = min(max(_BLOCK_ENTRIES / row_size, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
-            self._step = -(-self.n_rows // max(round(self.n_rows / fitting), 1))
+            blocks = 1 if self.n_rows < 1.5 * fitting else 2 * round(self.n_rows / fitting / 2)  # even, to share well
+            self._step = -(-self.n_rows // blocks)
 
     def _block(self, start: int) -> Block:
         return self.whole.take(slice(start, start + self._step))

@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -74,7 +76,10 @@ single_blas = _SingleBlas()
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    # Work that itself asks for a sum must not wait for the pool that it runs in.
+    # glibc keeps freed memory for reuse up to twice the largest piece that it has had back, if that was under 32 MiB.
+    # Otherwise each block's temporaries come fresh from the system, and page faults take a fifth of the time.
+    np.empty(31 << 20, np.uint8)
+    # Work that itself asks for a sum does it alone.
     return ThreadPoolExecutor(threads, "symglm", initializer=lambda: _limit.set(1))
 
 

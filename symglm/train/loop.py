@@ -82,7 +82,7 @@ class _Progress:
 
     def flattened(self, step: Step) -> bool:
         """Whether some combination of coefficients has lost nearly all of its curvature."""
-        return not step.curvature.definite or np.count_nonzero(step.curvature.pivots < 1e-8 * self._first) > 0
+        return not step.curvature.definite or bool(np.count_nonzero(step.curvature.pivots < 1e-8 * self._first))
 
 
 def descend(objective: Objective, point: Point, direction: Direction, rules: Rules) -> Outcome:

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from symglm.design import threads
 from symglm.design.block import Block, Layout
 from symglm.design.coded import Coded, CodedMatrix
 from symglm.design.dense import DenseMatrix
@@ -53,7 +54,7 @@ def test_each_matrix_acts_like_the_array_it_stands_for(kind, rows):
     assert_allclose(matrix.to_sparse().toarray(), array, atol=1e-12)
     assert_allclose(matrix.times(coef), coef @ array.T, atol=1e-10)
     assert_allclose(matrix.transposed_times(values), values @ array, atol=1e-8)
-    for weights in (values[0], abs(values[0]), -abs(values[0])):
+    for weights in (values[0], abs(values[0]), -abs(values[0]), np.full(len(array), -2.5)):
         gram = array.T * weights @ array
         assert_allclose(matrix.gram(weights), gram, atol=1e-7)
         assert_allclose(matrix.gram(weights, rough=True), gram, atol=1e-5 * abs(gram).max())
@@ -83,3 +84,28 @@ def test_sums_skip_rows_of_weight_zero_and_maps_do_not():
     assert np.array_equal(np.concatenate(list(design.map(lambda block: block.rows))), np.arange(n))
     sample = design.sample(1000).whole
     assert sample.weights.all() and sample.rows.min() < 81_000 and sample.rows.max() > 199_000
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_threads_do_each_item_once_and_keep_the_order(count):
+    done = []
+
+    def work(item):
+        done.append(item)
+        return np.full(20_000 * (item % 7), 1.0).sum() + item
+
+    with threads.limit(count):
+        assert list(threads.in_order(work, range(100))) == [20_000 * (item % 7) + item for item in range(100)]
+    assert sorted(done) == list(range(100))
+
+
+def test_a_failure_cancels_the_work_that_is_left():
+    done = []
+
+    def work(item):
+        done.append(item)
+        return 1 / (item - 3)
+
+    with threads.limit(2), pytest.raises(ZeroDivisionError):
+        list(threads.in_order(work, range(1000)))
+    assert len(done) < 20

@@ -51,6 +51,11 @@ def test_shortcuts_serve_every_kind_of_family(family):
     assert distance(symglm.fit(X, y, family), symglm.fit(X, y, family, shortcuts=False)) < 2e-6
 
 
+def test_a_sample_of_a_sample_leads_to_the_same_optimum():
+    X, y = problem("poisson", 400_000, 3)
+    assert_allclose(symglm.fit(X, y, "poisson").coef, symglm.fit(X, y, "poisson", shortcuts=False).coef, atol=1e-8)
+
+
 def test_the_result_does_not_depend_on_the_threads():
     X, y = problem("bernoulli", 100_000, 12)
     first, *others = (symglm.fit(X, y, "bernoulli", threads=threads).coef for threads in (1, 1, 2, 5))
