@@ -70,7 +70,6 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a model to CSV or Parquet files, and print its summary."""
-    require_formula_last(data, formula)
     require_writable(out, flags.family, data=data)
     inference = errors.keywords()
     if solver.alpha and inference["cov"] != "model":
@@ -87,12 +86,6 @@ def fit(
         caveat = ", with its own covariance and not the sandwich" * (inference["cov"] != "model")
         text = f"{text}\n\nSaved the model to {out}{caveat}."
     answer(as_json, content, text)
-
-
-def require_formula_last(data: list[str], formula: str) -> None:
-    """Python's `glm` takes the two in the other order, and a shell splits a formula that lacks its quotes."""
-    if "~" not in formula and any("~" in word or word == "+" for word in data):
-        raise UsageError('The data come first, and then the formula in quotes: data.csv "y ~ x + z".')
 
 
 def _content(model: "Model", inference: dict[str, Any]) -> dict[str, Any]:

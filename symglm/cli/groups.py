@@ -18,10 +18,20 @@ if TYPE_CHECKING:
 _FAMILY = "A built-in family's name, a TOML family file, or a density in y (with --support and --param)."
 _LINK = "canonical, a name such as log, or an expression in mu. For each parameter: --link mu=log --link sigma=log."
 
+
+def _formula(last: str) -> str:
+    """Python's `glm` takes the formula first, and a shell splits one that lacks its quotes."""
+    if "~" not in last:
+        raise UsageError('The data come first, and then the formula in quotes: data.csv "y ~ x + z".')
+    return last
+
+
 FamilyArgument = Annotated[str, typer.Argument(metavar="FAMILY", help=_FAMILY)]
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A file that `symglm fit --out` wrote.")]
-DataArgument = Annotated[list[str], typer.Argument(metavar="DATA...", help="CSV or Parquet files, folders or globs.")]
-FormulaArgument = Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "claims ~ age + region".')]
+DataArgument = Annotated[list[str], typer.Argument(metavar="DATA", help="CSV or Parquet files, folders or globs.")]
+FormulaArgument = Annotated[
+    str, typer.Argument(metavar="FORMULA", callback=_formula, is_eager=True, help='Such as "claims ~ age + region".')
+]
 LinkOption = Annotated[Words, typer.Option(help=_LINK, metavar="LINK")]
 
 _typed = options_in("A typed density")

@@ -10,7 +10,6 @@ import typer
 import symglm
 from symglm import atomic
 from symglm.cli.exits import UsageError
-from symglm.cli.fit import require_formula_last
 from symglm.cli.flags import AsJson, Words, constants_of, named, number, offset_of
 from symglm.cli.groups import (
     DataArgument,
@@ -28,7 +27,7 @@ from symglm.cli.terminal import answer, progress
 _FORMATS = (".png", ".svg", ".pdf")
 
 Level = Annotated[float, typer.Option(metavar="X", help="The confidence level.")]
-FittedData = Annotated[list[str], typer.Argument(metavar="DATA...", help="The files that the model was fitted to.")]
+FittedData = Annotated[list[str], typer.Argument(metavar="DATA", help="The files that the model was fitted to.")]
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ def effect(
     picture: Picture,
     reading: ReadFlags,
     data: Annotated[
-        Words, typer.Argument(metavar="[DATA]...", help="Files that give the numeric columns' ranges and medians.")
+        Words, typer.Argument(metavar="DATA", help="Files that give the numeric columns' ranges and medians.")
     ] = None,
     at: Annotated[
         Words, typer.Option(metavar="COLUMN=VALUE", help="Hold a column at a value. Repeat for each.")
@@ -142,7 +141,6 @@ def path(
     folds: Annotated[int | None, typer.Option(metavar="N", help="Cross-validate, with this many folds.")] = None,
 ) -> None:
     """The coefficients along a path of penalties."""
-    require_formula_last(data, formula)
 
     def draw(plots: Any) -> Any:
         keywords = flags.keywords(typed)

@@ -29,6 +29,7 @@ from symglm.tables.frames import as_frame, is_table
 from symglm.tables.levels import both_seen
 from symglm.tables.response import Response, classes_seen, join_response, response_kind, settle_response
 from symglm.tables.sides import Constants, Extra, Side, bind_constants, counted_rows, extra_sides, sides_of
+from symglm.tables.sources import is_path
 
 if TYPE_CHECKING:
     from symglm.tables.partitions import DaskArrays
@@ -79,10 +80,13 @@ class ArrayCoding(Coding):
         extra: Extra = None,
         read_options: Any = None,
     ) -> Design:
-        """`data` is X, or (X, y) `with_response`. X is not scanned for NaN, which shows in the predictors."""
+        """`data` is X or files, or (X, y) `with_response`. X is not scanned for NaN, which shows in the predictors."""
         X, y = data if with_response else (data, None)
-        if read_options:
-            raise DataError("read_options describe files, which only a model fitted with a formula can read.")
+        if not with_response and (read_options or (type(X) is not np.ndarray and is_path(X))):
+            from symglm.tables.table_coding import for_tables
+
+            about = {"offset": offset, "fixed": fixed, "weights": weights, "extra": extra, "read_options": read_options}
+            return for_tables(self).encode_new(X, **about)
         sides = self.new_sides(sides_of(self.kernel, weights, offset, fixed, extra), with_response)
         if type(X) is not np.ndarray and library_of(X) == "dask":
             return StreamedDesign(_dask_arrays(X, self.names).chunks(y, sides), self.encode, self.layout)

@@ -27,7 +27,7 @@ _BATCH_ROWS = 1 << 16  # DuckDB holds a few batches for each of its threads
 _PARQUET = (".parquet", ".pq", ".parq")
 _DELIMITED = (".csv", ".tsv", ".tab")
 _COMPRESSED = (".gz", ".zst")
-_UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".json", ".feather", ".arrow", ".sav", ".dta", ".rds")
+_UNREADABLE = (".xlsx", ".xls", ".ods", ".zip", ".xz", ".json", ".pkl", ".feather", ".arrow", ".sav", ".dta", ".rds")
 
 
 class FileTable:

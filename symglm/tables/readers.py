@@ -200,7 +200,7 @@ def _cause(error: Exception) -> str:
     text = str(error)
     if isinstance(error, UnicodeError):
         return (
-            f"it is not text in {getattr(error, 'encoding', 'utf-8')}. Give its encoding, as in "
+            "it is not text in the expected encoding, which is UTF-8 by default. Give its encoding, as in "
             f'{passing("encoding", "cp1252")}; a spreadsheet\'s "Unicode text" is utf-16.'
         )
     line = re.search(r"Error on Line: (\d+)", text)

@@ -94,6 +94,7 @@ def test_the_flag_that_an_error_names_mends_it(cli, content, flag):
         ('data.csv "cost ~ x" --formula "sigma ~ x"', 3, "--formula names 'sigma'"),
         ("data.csv \"cost ~ open('x')\"", 3, "not allowed"),
         ('"cost ~ x" data.csv', 2, "data come first"),
+        ("data.csv", 2, "then the formula"),
         ('data.csv "cost ~ x" --l1-ratio 1', 2, "--alpha"),
         ('data.csv "cost ~ x" --alpha 1 --robust HC0', 2, "penalised"),
         ('data.csv "cost ~ x" --fixed sigma=1 --fixed sigma=2', 2, "twice"),

@@ -101,6 +101,7 @@ def test_a_model_of_arrays_finds_its_columns_by_name(cli, table, family, y, inte
         model.save("model.json")
         found = frame(cli("predict model.json data.csv --kind mean"))
         np.testing.assert_allclose(found.iloc[:, 1:].squeeze(), model.predict(X))
+        np.testing.assert_allclose(model.predict("data.csv"), model.predict(X))
 
 
 def test_errors(cli, table, model):

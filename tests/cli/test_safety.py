@@ -1,5 +1,6 @@
 """Inputs survive, and the process behaves as a shell expects."""
 
+import io
 import os
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import symglm
 from symglm.cli import scoring
 
 COMMAND = [sys.executable, "-m", "symglm"]
-posix = pytest.mark.skipif(os.name != "posix", reason="needs links, signals and terminals")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs links and signals")
 
 
 def contents():
@@ -93,15 +94,13 @@ def test_closed_streams_lose_only_what_would_be_printed(cli, table, monkeypatch)
     assert symglm.load("model.json").n_obs == 200
 
 
-@posix
 def test_a_terminal_sees_the_passes_of_a_streamed_fit(cli, table, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    screen, terminal = os.openpty()
-    with monkeypatch.context() as patch, open(terminal, "w", encoding="utf-8") as stream:
-        patch.setattr(sys, "stderr", stream)
-        assert cli('fit data.csv "cost ~ x" --stream --json').json["n_obs"] == 200
-        assert b"200 rows" in os.read(screen, 1 << 16)
-    os.close(screen)
+    screen = io.StringIO()
+    screen.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", screen)
+    assert cli('fit data.csv "cost ~ x" --stream --json').json["n_obs"] == 200
+    assert "200 rows" in screen.getvalue()
 
 
 def test_help_imports_nothing_heavy():
