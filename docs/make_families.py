@@ -52,7 +52,8 @@ def shown(family: Family) -> list[str]:
     if "variance_function" in checks:
         notes.append(f"{checks['variance_function'].statement}: {checks['variance_function'].status}")
     if family.form.density.classes:
-        notes.append(checks["normalization"].detail.partition(".")[0].replace("Proved symbolically ", ""))
+        written_out, beyond, *_ = checks["normalization"].detail.split(". ")
+        notes = [f"{' '.join(notes)} {written_out.removeprefix('Proved symbolically ')}. {beyond}"]
     return [code([family.name]), *statuses, ", ".join(notes)]
 
 

@@ -31,6 +31,10 @@ class VectorSet:
     kind: Literal["one_hot", "counts", "simplex"]
     total: sp.Expr
 
+    @property
+    def discrete(self) -> bool:
+        return self.kind != "simplex"
+
 
 @dataclass(frozen=True)
 class Classes:

@@ -153,6 +153,9 @@ def _without_logs(left: sp.Expr, right: sp.Expr, x: sp.Symbol) -> Iterator[Equat
             multiple = sp.ilcm(*(ratio.q for ratio in ratios))
             powers = (function.args[0] ** (multiple * r) for (_, function), r in zip(terms, ratios, strict=True))
             yield sp.Mul(*powers), sp.exp(multiple * right / terms[0][0])
+        else:  # k*log(u) may stand beside a function of u^k
+            unit = min((coefficient for coefficient, _ in terms), key=sp.count_ops)
+            yield sp.Mul(*(function.args[0] ** (c / unit) for c, function in terms)), sp.exp(right / unit)
 
 
 def _polynomial_roots(left: sp.Expr, right: sp.Expr, x: sp.Symbol, probes: Sequence[Point]) -> Iterator[Equation]:

@@ -106,7 +106,7 @@ def canonical_link(density: Density, natural: Natural, mean: Sequence[sp.Expr]) 
     if sp.Tuple(*mean).has(sp.Sum, sp.Integral, sp.Derivative):
         return None
     variables = Variables.of(density)
-    sets = {**variables.fixed, **variables.params}
+    sets = variables.declared
     probes, levels = points.probe(sets), [sp.Dummy(real=True) for _ in names]
     in_params = dict(zip(natural.eta_symbols, natural.eta, strict=True))
     equations = {level: tidy(part.xreplace(in_params), probes) for level, part in zip(levels, mean, strict=True)}
@@ -128,7 +128,7 @@ def _vector_link(natural: Natural, mean: sp.Expr, name: sp.Indexed) -> tuple[sp.
 
 def _probes(density: Density, natural: Natural) -> list[dict]:
     variables = Variables.of(density)
-    declared = points.probe({**variables.fixed, **variables.params})
+    declared = points.probe(variables.declared)
     return points.extended(declared, dict(zip(natural.eta_symbols, natural.eta, strict=True)))
 
 

@@ -47,7 +47,7 @@ def derive_natural(density: Density) -> tuple[Density, Natural]:
         variables = _within(dict(zip(separation.eta, box, strict=True)), variables)
         density = replace(density, params=variables.params)
     normalization.require_total(density.expression, variables, kernel=density.is_kernel)
-    sets = {**variables.fixed, **variables.params}
+    sets = variables.declared
     inverse = invert(equations, list(variables.params), sets)
     if inverse is None:
         raise SymglmError(
@@ -104,7 +104,7 @@ def _freedom(eta: Sequence[sp.Expr], variables: Variables) -> int:
     jacobian = [[part.diff(symbol) for symbol in variables.params] for part in eta]
     tables = (
         {i: [points.value(entry, point) for entry in row] for i, row in enumerate(jacobian)}
-        for point in points.sample({**variables.fixed, **variables.params}, points.TYPICAL)
+        for point in points.sample(variables.declared, points.TYPICAL)
     )
     return max(len(pivots(table)) for table in tables)
 
@@ -116,7 +116,7 @@ def _within(bounds: Mapping[sp.Expr, ValueSet], variables: Variables) -> Variabl
         inner = [symbol for symbol in params if eta.has(symbol)]
         if len(inner) == 1 and values != image(eta, variables.params, variables.fixed):
             level = sp.Dummy(**assumptions(values))
-            if inverse := invert({sp.Dummy(real=True): eta}, inner, {**variables.fixed, **variables.params}):
+            if inverse := invert({sp.Dummy(real=True): eta}, inner, variables.declared):
                 [root] = inverse.values()
                 [target] = root.free_symbols - set(variables.fixed)
                 params[inner[0]] = image(root.subs(target, level), {level: values}, variables.fixed)
@@ -131,7 +131,7 @@ def _log_partition(
     equations: Mapping[sp.Symbol, sp.Expr],
 ) -> tuple[sp.Expr, sp.Expr]:
     """a(η) and log b(y)."""
-    probes = points.probe({**variables.fixed, **variables.params})
+    probes = points.probe(variables.declared)
     a = separation.a
     total = (
         normalization.normalizer(_generic(density.expression, variables), variables) if density.is_kernel else sp.S.One

@@ -27,7 +27,7 @@ def require_total(expression: sp.Expr, variables: Variables, *, kernel: bool) ->
 
     A total that cannot be computed quickly is left for `verify()` to judge.
     """
-    sets = {**variables.fixed, **variables.params}
+    sets = variables.declared
     for point in points.sample(sets, points.TYPICAL) + ([] if kernel else points.sample(sets, 2, decades=1.3)):
         judge(quick_total(expression, variables.y, variables.support, point), variables.support, point, kernel=kernel)
 
@@ -45,8 +45,7 @@ def judge(total: mpmath.mpf | None, support: ValueSet | VectorSet, point: Point,
     if total is None or mpmath.isnan(total) or (total < mpmath.inf if kernel else abs(total - 1) < TOLERANCE):
         return
     scalar = isinstance(support, ValueSet)
-    discrete = support.discrete if isinstance(support, ValueSet) else support.kind != "simplex"
-    verb, where = "sums" if discrete else "integrates", f"over {set_text(support)} at {point_text(point)}"
+    verb, where = "sums" if support.discrete else "integrates", f"over {set_text(support)} at {point_text(point)}"
     if mpmath.isinf(total):
         raise NotNormalizedError(
             f"The density {verb} to infinity {where}.\nNarrow the declared sets to where its total is finite."
@@ -59,7 +58,7 @@ def judge(total: mpmath.mpf | None, support: ValueSet | VectorSet, point: Point,
 
 def normalizer(kernel: sp.Expr, variables: Variables) -> sp.Expr | None:
     """The kernel's total in a closed form that can be written down and read back, or None."""
-    sets = {**variables.fixed, **variables.params}
+    sets = variables.declared
     total = totals.closed_form(kernel, variables.y, variables.support, sets)
     if total is None or total.has(sp.oo, sp.zoo, sp.nan):
         return None

@@ -43,7 +43,7 @@ def usable_support(expression: sp.Expr, variables: Variables) -> ValueSet:
     support = variables.support
     if support.discrete:
         return support
-    settings = points.sample({**variables.fixed, **variables.params}, points.TYPICAL)
+    settings = points.sample(variables.declared, points.TYPICAL)
 
     def usable(end: sp.Expr) -> bool:
         values = [points.value(expression, {**point, variables.y: end.subs(point)}) for point in settings]

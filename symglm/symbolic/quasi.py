@@ -46,7 +46,7 @@ def _require_variance(variance: sp.Expr, variables: Variables) -> sp.Symbol:
     if len(variables.params) != 1 or variance.has(variables.y):
         raise SymglmError("A variance function depends on one parameter, the mean, and on constants; not on y.")
     [mean] = variables.params
-    for point in points.probe({**variables.fixed, **variables.params}):
+    for point in points.probe(variables.declared):
         if not points.value(variance, point) > 0:
             raise SymglmError(
                 f"The variance {to_text(variance)} is not positive at {points.point_text(point)}. "
@@ -74,7 +74,7 @@ def _special_cases(variance: sp.Expr, mean: sp.Symbol, fixed: Sets) -> list[Case
 
 def _integrals(variance: sp.Expr, mean: sp.Symbol, variables: Variables) -> tuple[sp.Expr, sp.Expr]:
     """η and a, both in the mean."""
-    probes = points.probe({**variables.fixed, **variables.params})
+    probes = points.probe(variables.declared)
     results = []
     for integrand in (1 / variance, mean / variance):
         integral = _antiderivative(integrand, mean)
@@ -88,7 +88,7 @@ def _integrals(variance: sp.Expr, mean: sp.Symbol, variables: Variables) -> tupl
 
 def _solved(eta: sp.Expr, a: sp.Expr, symbol: sp.Symbol, variables: Variables) -> tuple[sp.Expr, sp.Expr]:
     """The mean and a, both in η."""
-    sets = {**variables.fixed, **variables.params}
+    sets = variables.declared
     inverse = invert({symbol: eta}, list(variables.params), sets)
     if inverse is None:
         raise SymglmError(f"This variance function gives η = {to_text(eta)}, which has no closed-form inverse.")

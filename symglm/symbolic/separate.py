@@ -48,9 +48,14 @@ class Variables:
         return cls(density.y, density.support, params, density.fixed)
 
     @property
+    def declared(self) -> Sets:
+        """The sets of the constants and the parameters."""
+        return {**self.fixed, **self.params}
+
+    @property
     def sets(self) -> Sets:
         """Every symbol's set."""
-        return {**self.fixed, **self.params, self.y: self.support}
+        return {**self.declared, self.y: self.support}
 
 
 def separate(log_density: sp.Expr, variables: Variables) -> Separation:

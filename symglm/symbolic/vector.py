@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symglm.errors import SymglmError
-from symglm.symbolic.form import Form
+from symglm.symbolic.form import Density, Form, VectorSet
 from symglm.symbolic.parse import COUNT, INDEX
 
 OTHER_INDEX = sp.Symbol("l", integer=True, positive=True)
@@ -35,9 +35,12 @@ class Expanded:
 class Sums:
     """Scalar stand-ins for sums over the classes, and for the typical entry of each vector."""
 
-    def __init__(self) -> None:
+    def __init__(self, density: Density | None = None) -> None:
         self.entries: dict[sp.Symbol, sp.Indexed] = {}
         self.bodies: dict[sp.Symbol, sp.Expr] = {}
+        vectors = {density.y: density.support, **density.params} if density else {}
+        # The sums that the density's sets prescribe.
+        self.known = {self.entry(base): own.total for base, own in vectors.items() if isinstance(own, VectorSet)}
 
     def entry(self, base: sp.IndexedBase) -> sp.Symbol:
         """The stand-in for base[k]."""
@@ -51,12 +54,12 @@ class Sums:
             factor, varying = term.as_independent(*self.entries, as_Add=False)
             if varying.is_Add:
                 result += factor * self.total(varying)
-            elif varying == 1:
-                result += factor * COUNT
+            elif varying == 1 or varying in self.known:
+                result += factor * self.known.get(varying, COUNT)
             else:
-                known = {summand: symbol for symbol, summand in self.bodies.items()}
-                fresh = sp.Dummy(f"S{len(known)}", real=True, positive=varying.is_positive or None)
-                self.bodies[symbol := known.get(varying, fresh)] = varying
+                named = {summand: symbol for symbol, summand in self.bodies.items()}
+                fresh = sp.Dummy(f"S{len(named)}", real=True, positive=varying.is_positive or None)
+                self.bodies[symbol := named.get(varying, fresh)] = varying
                 result += factor * symbol
         return result
 

@@ -26,20 +26,15 @@ class _Lifted(Sums):
     """A vector density's stand-ins, with the sets from which their signs are judged."""
 
     def __init__(self, density: Density) -> None:
-        super().__init__()
+        super().__init__(density)
         assert isinstance(density.support, VectorSet)
         [(self.base, values)] = density.params.items()
         self.y, self.parameter = self.entry(density.y), self.entry(self.base)
         self.on_simplex = isinstance(values, VectorSet)
-        self.known = {self.y: density.support.total} | ({self.parameter: sp.S.One} if self.on_simplex else {})
         self.fixed = {**density.fixed, COUNT: ValueSet(sp.Integer(2), sp.oo, True, False, sp.S.One)}
         self.values = values if isinstance(values, ValueSet) else _UNIT
         counts = ValueSet(sp.S.Zero, density.support.total, True, True, sp.S.One)
         self.support = _UNIT if density.support.kind == "simplex" else counts
-
-    def total(self, body: sp.Expr) -> sp.Expr:
-        result = super().total(body)
-        return result.xreplace({s: self.known[b] for s, b in self.bodies.items() if b in self.known})
 
     def lift(self, expression: sp.Expr) -> sp.Expr:
         if isinstance(expression, sp.Product):

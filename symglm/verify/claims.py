@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from symglm.symbolic.form import Form, ValueSet
+from symglm.symbolic.form import Form
 from symglm.verify.report import Check
 
 
 def claims(form: Form) -> dict[str, Check]:
     """The checks by name. One that cannot be made is `unavailable`; the status of any other is yet to be set."""
-    support = form.density.support
-    discrete = support.discrete if isinstance(support, ValueSet) else support.kind != "simplex"
+    discrete = form.density.support.discrete
     total = ("Σ p(y) = 1", r"\sum_y p(y) = 1") if discrete else ("∫ p(y) dy = 1", r"\int p(y)\,dy = 1")
     statements = {
         "form": ("p(y) = b(y) exp(η·T(y) − a(η))", r"p(y) = b(y)\exp(\eta \cdot T(y) - a(\eta))"),

@@ -7,6 +7,7 @@ from functools import partial
 
 from symglm.symbolic.form import Form
 from symglm.symbolic.totals.closed import search
+from symglm.verify.any_count import for_every_count
 from symglm.verify.case import POINTS, Case
 from symglm.verify.cases import cases_of
 from symglm.verify.claims import claims
@@ -29,9 +30,21 @@ def verify_form(form: Form) -> Report:
     open_checks = {name: check for name, check in checks.items() if check.status != "unavailable"}
     start = time.thread_time()
     judged = [_judge(case, open_checks, start) for case in cases]
+    beyond = _beyond_the_cases(form)
     for name in open_checks:
-        checks[name] = _over_cases(cases, [found[name] for found in judged], form.density.classes is not None)
+        checks[name] = _over_cases(cases, [found[name] for found in judged], beyond.get(name, ""))
     return Report(form.name, checks)
+
+
+def _beyond_the_cases(form: Form) -> dict[str, str]:
+    """By check, what is shown of a vector family for the numbers of classes that are not written out."""
+    if form.density.classes is None:
+        return {}
+    names = ("form", "normalization", "mean", "variance", "convexity")
+    if (total := search(partial(for_every_count, form), _SECONDS_PER_PROOF)) is None:
+        return dict.fromkeys(names, " Nothing is shown for other K.")
+    techniques = {"form": "algebra", "normalization": total}
+    return {name: f" Proved for every K by {techniques.get(name, 'differentiating the total')}." for name in names}
 
 
 def _cross_check(case: Case) -> Effort:
@@ -75,7 +88,7 @@ def _verdict(check: Check, proof: Proof | None, finding: Finding) -> Check:
     return replace(check, status="numeric", technique="numerical evaluation", detail=detail)
 
 
-def _over_cases(cases: Sequence[Case], checks: Sequence[Check], vector: bool) -> Check:
+def _over_cases(cases: Sequence[Case], checks: Sequence[Check], beyond: str) -> Check:
     """The weakest result of a family's cases, with what was shown for each."""
     if len(cases) == 1:
         return checks[0]
@@ -86,5 +99,5 @@ def _over_cases(cases: Sequence[Case], checks: Sequence[Check], vector: bool) ->
     scope = " ".join(f"{words[status]} for {', '.join(found)}." for status, found in labels.items())
     status = next(status for status in words if status in labels)
     weakest = [check for check in checks if check.status == status][-1]
-    beyond = " Nothing is shown for other K." if vector else ""
+    beyond *= status != "failed"
     return replace(weakest, detail=f"{scope}{beyond} For {labels[status][-1]}: {weakest.detail}")

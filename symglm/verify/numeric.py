@@ -222,7 +222,8 @@ def _responses(case: Case, at: At) -> list[At]:
 def signs(case: Case, at: At, responses: list[At]) -> list[Sides]:
     """The density, or else the variance function, against 0. A function can total 1 and still be no density."""
     if case.variance is not None:
-        return [_not_negative("V", _values([case.variance], at)[0], context().zero, {})]
+        [value], ctx = _values([case.variance], at), context()
+        return [] if value > 0 else [Sides("V", value, "it must be above", ctx.zero, scale=-ctx.one)]  # never agree
     density = compile_expression(case.entered, at)
     return [_not_negative("the density", real_value(density, _as_numbers(y)), context().zero, y) for y in responses]
 
@@ -254,7 +255,7 @@ def _measure_form(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:
         Sides("η", old, "after a round trip through the parameters it is", new, 1 + abs(old))
         for old, new in zip(eta, back, strict=True)
     ]
-    return {"form": against_form(case, at, responses) + trips + signs(case, at, responses)}
+    return {"form": signs(case, at, responses) + against_form(case, at, responses) + trips}
 
 
 def _measure_variance_function(case: Case, at: At, digits: int) -> dict[str, list[Sides]]:

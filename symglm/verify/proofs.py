@@ -10,10 +10,10 @@ from symglm.symbolic.parse import to_text
 from symglm.symbolic.points import value
 from symglm.symbolic.totals.algebra import Algebra
 from symglm.symbolic.totals.closed import total_over
-from symglm.symbolic.totals.ends import converges
+from symglm.symbolic.totals.ends import converges, limit_at
 from symglm.symbolic.totals.numeric import held_ranges
 from symglm.symbolic.totals.pieces import generic, stretches
-from symglm.symbolic.totals.total import Total
+from symglm.symbolic.totals.total import Total, affine
 from symglm.verify.case import Case
 
 _MOST_OPERATIONS = 20  # in a mean; past that, second moments are far slower to sum than the mean is to differentiate
@@ -35,6 +35,7 @@ class Prover:
         self.case = case
         self.algebra = Algebra({**case.sets, **dict(case.ranges)})
         self.noun = "sum" if case.discrete else "integral"
+        self.closed_total: Total | None = None  # of the density, with what it needs to converge, once that is found
         self._proved: dict[str, Proof | None] = {}
 
     def prove(self, name: str) -> Proof | None:
@@ -45,17 +46,51 @@ class Prover:
         return self._proved[name]
 
     def _form(self) -> Proof | None:
-        factor = self._constant_over_support(self._generic(self.case.entered / self.case.rebuilt))
-        if factor is not None and self.case.is_kernel:
-            return Proof("algebra", "The kernel over this form is free of y.")
-        return Proof("algebra") if factor is not None and self.algebra.is_zero(factor - 1) else None
+        if not self._equals_form(self.case.entered, self.case.rebuilt):
+            return None
+        return Proof("algebra", "The kernel over this form is free of y." if self.case.is_kernel else "")
+
+    def _equals_form(self, entered: sp.Expr, rebuilt: sp.Expr) -> bool:
+        factor = self._constant_over_support(self._generic(entered / rebuilt))
+        if factor is None or not (self.case.is_kernel or self.algebra.is_zero(factor - 1)):
+            return False
+        if (pinned := self._pinned(entered)) is None:
+            return False
+        for symbol, place in pinned:
+            there = rebuilt.subs(symbol, place)
+            if there.has(sp.nan, sp.zoo):  # the form stands for its limit, which is the same from both sides
+                there = limit_at(rebuilt, symbol, place, "+", self.algebra)
+            if there is None or not self._equals_form(entered.subs(symbol, place), there):
+                return False
+        return True
 
     def _normalization(self) -> Proof | None:
         if self._held is not None:
             return self._by_definition(self._held)
-        total = self.conditional_total
-        proved = total and not total.needs and self.algebra.is_zero(total.value - 1)
-        return Proof(_techniques([total])) if total and proved else None
+        total = self.closed_total = self._conditional(self._density)
+        return Proof(_techniques([total])) if total and self._totals_one(self.case.density, total) else None
+
+    def _totals_one(self, density: sp.Expr, total: Total | None) -> bool:
+        """Whether the total of the general formula is 1, and that of each formula for one value of a parameter."""
+        if total is None or total.needs or not self.algebra.is_zero(total.value - 1):
+            return False
+        if (pinned := self._pinned(density)) is None:
+            return False
+        special = (density.subs(symbol, place) for symbol, place in pinned)
+        return all(self._totals_one(there, self._conditional(self._generic(there))) for there in special)
+
+    def _pinned(self, expr: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]] | None:
+        """The values of parameters that have a formula of their own; None unless all are known."""
+        found = []
+        for gap in (pin.lhs - pin.rhs for pin in self.case.pins(expr)):
+            if self.algebra.sign(gap):
+                continue
+            lines = ((symbol, affine(gap, symbol)) for symbol in self.case.params)
+            roots = [(symbol, -line[1] / line[0]) for symbol, line in lines if line and self.algebra.sign(line[0])]
+            if not roots:
+                return None
+            found.append(roots[-1])
+        return found
 
     def _by_definition(self, held: sp.Sum | sp.Integral) -> Proof | None:
         """The density is a term over that term's own total, so all that is left to show is that the total is finite."""
@@ -144,7 +179,9 @@ class Prover:
     def _keeps_sign(self, density: sp.Expr) -> bool:
         """Whether the density has no factor that could change its sign with y. One that totals 1 is then a density."""
         varying = (factor for factor in sp.Mul.make_args(density) if factor.has(*dict(self.case.ranges)))
-        return all(self.algebra.sign(f) or self.algebra.nonnegative(f.as_base_exp()[0]) for f in varying)
+        return all(
+            f.is_nonnegative or self.algebra.sign(f) or self.algebra.nonnegative(f.as_base_exp()[0]) for f in varying
+        )
 
     @cached_property
     def _density(self) -> sp.Expr:
@@ -212,11 +249,6 @@ class Prover:
             return [expr]
         return [expr.subs(y, place) for place in stretches(expr, y, support, self.algebra)]
 
-    @cached_property
-    def conditional_total(self) -> Total | None:
-        """The density's total, with what it needs to converge."""
-        return self._conditional(self._density) if self._held is None else None
-
     def _conditional(self, term: sp.Expr) -> Total | None:
         """The total over all the variables, innermost first."""
         total = Total(term, (), ())
@@ -246,7 +278,7 @@ class Prover:
         return self._generic(self.case.in_params(expr))
 
     def _generic(self, expr: sp.Expr) -> sp.Expr:
-        """Less the pieces that fill in removable singularities, which the numerical check visits instead."""
+        """Less the pieces that fill in removable singularities, which are proved apart."""
         return generic(expr, self.case.pins(expr))
 
     def _shown(self, name: str, values: list[sp.Expr]) -> str:

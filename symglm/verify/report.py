@@ -55,9 +55,11 @@ class Report:
             return
         name = "normalization" if "normalization" in self.failures else next(iter(self.failures))
         check = self.checks[name]
+        failure = f"The family {self.name} fails its {name} check, {check.statement}. {check.detail}"
+        if check.counterexample is None:
+            raise SymglmError(failure)
         raise (NotNormalizedError if name == "normalization" else SymglmError)(
-            f"The family {self.name} fails its {name} check, {check.statement}. {check.detail}\n"
-            "Correct its formula or narrow its sets, and write constants exactly: 1/sqrt(2*pi), not 0.3989. Its "
+            f"{failure}\nCorrect its formula or narrow its sets, and write constants exactly: 1/sqrt(2*pi), not 0.3989. Its "
             "verify() shows every check."
         )
 

@@ -12,6 +12,7 @@ from symglm.definition import builtin_names
 from symglm.symbolic.parse import to_text
 from symglm.symbolic.sets import set_text
 from symglm.verify import proofs, verify_form
+from symglm.verify.any_count import for_every_count
 
 POSITIVE, REAL, UNIT, COUNTS = "(0, oo)", "(-oo, oo)", "(0, 1)", "{0, 1, ...}"
 IDENTITIES = ("normalization", "mean", "variance")
@@ -118,6 +119,17 @@ def test_a_form_that_is_right_only_for_two_classes_fails():
     check = verify_form(replace(form, natural=replace(form.natural, a=form.natural.a + extra))).checks["mean"]
     assert check.status == "failed"
     assert "Proved symbolically for K = 2. Fails for K = 3, K = 4." in check.detail
+
+
+@pytest.mark.parametrize("name", ["categorical", "multinomial", "dirichlet"])
+def test_a_vector_family_is_proved_for_every_count_only_if_it_is_right_for_all(name):
+    family = symglm.family(name)
+    assert all("Proved for every K" in check.detail for check in family.verify().checks.values())
+    density, natural = family.form.density, family.form.natural
+    late = sp.prod(density.classes.count - count for count in (2, 3, 4))
+    wrong_form = replace(family.form, natural=replace(natural, a=natural.a + late))
+    wrong_total = replace(wrong_form, density=replace(density, expression=density.expression * sp.exp(-late)))
+    assert for_every_count(wrong_form) is None and for_every_count(wrong_total) is None
 
 
 def test_a_fault_in_the_algebra_cannot_prove_a_wrong_form(monkeypatch):

@@ -75,7 +75,7 @@ def _moments(
 
             known = [kink for kink in kinks[variable] if kink.free_symbols <= {*at, *point}]
             if support.discrete:
-                return _added(_sums(function, support, end, digits))
+                return _added(_sums(function, support, known, end, digits))
             return _added(_integrals(function, support, known, end, digits))
 
         return total
@@ -98,19 +98,30 @@ def _integrals(
     return [integrate(function, start, stop, digits) for start, stop in pairwise(ends)]
 
 
-def _sums(function: Integrand, support: ValueSet, end: Callable[[sp.Expr], End], digits: int) -> list[Values]:
+def _sums(
+    function: Integrand, support: ValueSet, kinks: list[sp.Expr], end: Callable[[sp.Expr], End], digits: int
+) -> list[Values]:
     ctx = context()
     if support.members is not None:
         return [function(end(member)()) for member in support.members]
     low, high, step = end(support.low)(), end(support.high)(), end(support.step)()
+    origin = next((bound for bound in (low, high) if not ctx.isinf(bound)), ctx.zero)
 
-    def run(start: Number, stride: Number, terms: Number) -> Values:
-        return add_up(lambda k: function(start + stride * k), terms, digits)
+    def index(place: Number) -> Number:
+        return place if ctx.isinf(place) else ctx.floor((place - origin) / step + ctx.mpf(10) ** -digits)
 
-    if ctx.isinf(low) and ctx.isinf(high):
-        return [run(0, step, ctx.inf), run(-step, -step, ctx.inf)]
-    terms = ctx.floor((high - low) / step + ctx.mpf(10) ** -digits) + 1
-    return [run(high, -step, terms) if ctx.isinf(low) else run(low, step, terms)]
+    def run(start: Number, stop: Number) -> Values:
+        first, direction = (stop - 1, -1) if ctx.isinf(start) else (start, 1)
+        return add_up(lambda k: function(origin + step * (first + direction * k)), stop - start, digits)
+
+    # A series ends once its terms die out, so it starts anew where its formula changes, as at an inflated count.
+    first, stop = index(low), index(high) + 1
+    cuts = {
+        index(place) + shift for place in (end(kink)() for kink in kinks) if low <= place <= high for shift in (0, 1)
+    }
+    if not cuts and ctx.isinf(low) and ctx.isinf(high):
+        cuts = {ctx.zero}
+    return [run(*ends) for ends in pairwise([first, *sorted(cuts - {first, stop}), stop])]
 
 
 def held_ranges(held: sp.Sum | sp.Integral) -> Ranges:
