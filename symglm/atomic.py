@@ -1,6 +1,7 @@
 """Writing a file so that readers see all of it or none."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,15 @@ from pathlib import Path
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block finishes."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        yield Path(path)  # a pipe or a device is written to, never replaced
+        return
     target = Path(path).resolve()
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)  # so that a private file stays private
         scratch.replace(target)
     except OSError as error:
         if error.filename is not None and Path(error.filename) == scratch:

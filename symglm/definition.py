@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,13 +96,7 @@ def read(source: str | os.PathLike[str]) -> Definition:
     except UnicodeDecodeError:
         raise ParseError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        # Shown escaped, since the cause is often a character that cannot be seen.
-        place = re.search(r"line (\d+)", str(error))
-        line = data.split(b"\n")[int(place[1]) - 1 if place else -1].decode().rstrip("\r")
-        raise ParseError(
-            f"{path} is not valid TOML: {error}: {line[:100]!r}. Write key = value, with plain spaces, and each "
-            'expression or set in straight quotes, as in support = "(0, oo)".'
-        ) from None
+        raise ParseError(f"{path} is not valid TOML: {error}{_advice(str(error), data.decode('utf-8-sig'))}") from None
     except ValueError as error:
         raise ParseError(f"{path}: {error}") from None
 
@@ -113,6 +108,20 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
+def _advice(error: str, text: str) -> str:
+    """The line at which TOML's parser stopped, and what to do about it. The cause is often a pasted look-alike."""
+    line, column = (text.split("\n")[-1], len(text))
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        line, column = text.split("\n")[int(place[1]) - 1].rstrip("\r"), int(place[2]) - 1
+    shown, found = f": {line[:100]!r}.", line[column : column + 1]
+    if found.isascii():
+        return f'{shown} Write key = value, with each expression or set in quotes, as in support = "(0, oo)".'
+    if found.isalpha():
+        return f'{shown} A name with the letter {found} needs quotes, as in "{found}" = "(0, oo)".'
+    remedy = "straight quotes" if found.isprintable() else "a plain space"
+    return f"{shown} The character there is U+{ord(found):04X} {unicodedata.name(found, '')}: type {remedy} instead."
+
+
 def _locate(source: str | os.PathLike[str]) -> Path:
     if not isinstance(source, str | os.PathLike):
         raise SymglmError(f"Expected a family's name or the path of a TOML file, got {type(source).__name__}.")
@@ -121,8 +130,11 @@ def _locate(source: str | os.PathLike[str]) -> Path:
         return CATALOG / f"{source}.toml"
     if os.path.isfile(source):
         return Path(source)
+    text = os.fspath(source)[:200]
+    if not isinstance(source, str) or text.lower().endswith(".toml"):
+        raise SymglmError(f"No such family file: {text} (looked for {os.path.abspath(text)}).")
     raise SymglmError(
-        f"{os.fspath(source)[:200]!r} is neither a built-in family nor a file.{suggestion(Path(source).stem, names)} "
+        f"{text!r} is neither a built-in family nor a file.{suggestion(Path(source).stem, names)} "
         f"The built-in families are {', '.join(names)}."
     )
 

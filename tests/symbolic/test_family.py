@@ -12,7 +12,7 @@ from dataclasses import replace
 import pytest
 
 import symglm
-from symglm import cache, definition
+from symglm import atomic, cache, definition
 from symglm.families import build
 
 FILE = """description = "Décès par an"
@@ -45,6 +45,8 @@ def test_a_file_as_people_save_it(tmp_path, content):
         (FILE.encode("utf-16"), "encoding UTF-8"),
         (FILE.replace("density", "densty"), "Did you mean 'density'"),
         (FILE.replace('"{0, 1, ...}"', "“{0, 1, ...}”"), "straight quotes"),
+        (FILE.replace("support =", "support\u00a0="), "NO-BREAK SPACE: type a plain space"),
+        (FILE + 'λ = "(0, oo)"', "letter λ needs quotes"),
         (FILE + "normalize = true\n", "Move it above"),
         ('normalize = "yes"\n' + FILE, "true or false"),
         ('variance = "mu"\n' + FILE, "exactly one"),
@@ -55,6 +57,23 @@ def test_a_file_as_people_save_it(tmp_path, content):
 def test_a_bad_file_is_named_with_its_fault(tmp_path, content, words):
     with pytest.raises(symglm.ParseError, match=rf"counts\.toml.*{words}"):
         symglm.family(saved(tmp_path, content))
+
+
+def test_a_missing_file_is_not_taken_for_a_misspelt_name(tmp_path):
+    with pytest.raises(symglm.SymglmError, match=r"^No such family file: .*poisson\.toml"):
+        symglm.family(str(tmp_path / "poisson.toml"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permission bits and pipes")
+def test_writing_keeps_a_file_private_and_a_pipe_a_pipe(tmp_path):
+    private, pipe = tmp_path / "private", tmp_path / "pipe"
+    private.touch(0o600)
+    atomic.write_text(private, "new")
+    assert (private.read_text(), private.stat().st_mode & 0o777) == ("new", 0o600)
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        atomic.write_text(pipe, "new")
+        assert reader.read() == "new" and pipe.is_fifo()
 
 
 def test_a_misspelt_name():
