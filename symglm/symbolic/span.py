@@ -34,7 +34,8 @@ class Grid:
             for symbol, values in sets.items():
                 place[symbol] = points.member(values, turn, rng).subs(place)
             places.append(place)
-        distinct = {tuple(place.values()): place for place in (*places, *landmarks)}
+        # Landmarks lead, since exact solutions use the first rows, and only there is a test such as y == k settled.
+        distinct = {tuple(place.values()): place for place in (*landmarks, *places)}
         return cls(list(distinct.values()), points.sample(constants, points.TYPICAL if constants else 1), sets)
 
     def table(self, functions: Sequence[sp.Expr], setting: Point) -> dict[int, list[Number]]:

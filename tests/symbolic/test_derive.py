@@ -107,6 +107,14 @@ TYPED = {
         ("a*m^a/y^(a + 1)", "(m, oo)", {"a": POSITIVE}, {"m": POSITIVE}),
         ({"a": 3, "m": 2}, 2.5, stats.pareto(3, scale=2)),
     ),
+    "a power beside its logarithm": (
+        ("(1 - (1 - p)^n)^y * (1 - p)^(n*(1 - y))", "{0, 1}", {"p": UNIT}, {"n": "{1, 2, ...}"}),
+        ({"p": 0.1, "n": 5}, 1, stats.bernoulli(1 - 0.9**5)),
+    ),
+    "a count that a constant singles out": (
+        ("w if y == c else (1 - w)*p*(1 - p)^y/(1 - p*(1 - p)^c)", COUNTS, {"w": UNIT, "p": UNIT}, {"c": COUNTS}),
+        ({"w": 0.2, "p": 0.5, "c": 3}, 4, table(K, np.where(K == 3, 0.2, 0.8 * 0.5 ** (K + 1) / (1 - 0.5**4)))),
+    ),
     "polar coordinates": (
         ("exp(k*cos(y - m))/(2*pi*besseli(0, k))", "(0, 2*pi)", {"m": "(0, 2*pi)", "k": POSITIVE}),
         ({"m": 5, "k": 2}, 4, stats.vonmises(2, 5)),

@@ -84,7 +84,7 @@ class Domain:
     def _of_sum(self, expr: sp.Expr) -> Sign:
         if expr.is_number or not (expr.is_Add or expr.is_Symbol):
             return None
-        found = self._by_logs(expr)
+        found = self._by_logs(expr) or self._by_squares(expr)
         if found:
             return found
         if len(expr.atoms(sp.sin, sp.cos)) > 1 or len(expr.atoms(sp.Function)) > 4:
@@ -107,6 +107,16 @@ class Domain:
         if not self.positive(*(base for base, _ in powers)) or any(base.has(sp.log) for base, _ in powers):
             return None
         return self.sign(sp.Add(*(power * sp.log(base) for base, power in powers)))
+
+    def _by_squares(self, expr: sp.Expr) -> Sign:
+        """A + B*sqrt(C) has the sign of the term whose square is larger."""
+        roots = [power for power in expr.atoms(sp.Pow) if power.exp == sp.S.Half and not power.is_number]
+        if len(roots) != 1 or not self.positive(roots[0].base):
+            return None
+        rest, surd = expr.as_independent(roots[0], as_Add=True)
+        if rest == 0 or not (excess := sp.expand(surd**2 - rest**2)).is_polynomial():
+            return None
+        return self.sign(surd if larger == 1 else rest) if (larger := self.sign(excess)) else None
 
     def _by_discriminant(self, expr: sp.Expr) -> Sign:
         for symbol in sp.ordered(expr.free_symbols):
