@@ -100,7 +100,10 @@ def deepest_root(powers: Iterable[tuple[sp.Expr, sp.Expr]]) -> int:
     for base, exponent in powers:
         for inner, power in (factor.as_base_exp() for factor in sp.Mul.make_args(base)):
             total = sp.Mul(power, exponent)
-            if inner.is_Rational or (inner is sp.E and any(log.is_number for log in total.atoms(sp.log))):
+            if inner is sp.E:  # exp(c*log(2)) is 2^c
+                logs = {log: sp.Dummy() for log in total.atoms(sp.log) if log.is_number}
+                total = sp.Tuple(*(term.xreplace(logs) for term in sp.Add.make_args(total) if term.has(*logs)))
+            if inner.is_Rational or inner is sp.E:
                 denominators += [number.q for number in total.atoms(sp.Rational)]
     return math.lcm(*denominators)
 

@@ -59,8 +59,8 @@ class Report:
         if check.counterexample is None:
             raise SymglmError(failure)
         raise (NotNormalizedError if name == "normalization" else SymglmError)(
-            f"{failure}\nCorrect its formula or narrow its sets, and write constants exactly: 1/sqrt(2*pi), not 0.3989. Its "
-            "verify() shows every check."
+            f"{failure}\nCorrect its formula or narrow its sets, and write constants exactly: 1/sqrt(2*pi), not "
+            "0.3989. Its verify() shows every check."
         )
 
     def __bool__(self) -> bool:

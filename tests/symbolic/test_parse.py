@@ -135,3 +135,8 @@ def test_bad_sets_are_refused(text):
 def test_a_set_can_be_chosen_by_a_constant(power, members):
     values = at(parse_set("(-oo, oo) if N == 1 else [0, oo) if N < 3 else (0, oo)", NAMES), {N: power})
     assert [number for number in (-1, 0, 1) if holds(values, sp.Integer(number))] == members
+
+
+def test_a_long_decimal_may_stand_beside_the_logarithm_of_a_number():
+    found = parse_expression("exp(-0.12345*y - log(2))", NAMES)
+    assert found == sp.exp(-sp.Rational("0.12345") * y) / 2
