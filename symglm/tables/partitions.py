@@ -99,7 +99,8 @@ def _with_lengths(values: Any) -> tuple[Any, tuple[int, ...]]:
 
 def _partitions(values: Any, lengths: tuple[int, ...]) -> list[Any]:
     if not isinstance(values, da.Array):
-        return values.to_delayed()
+        # Optimised apart, X and y would each repeat a merge or a sort, and their rows come in different orders.
+        return values.to_delayed(optimize_graph=False)
     return values.rechunk((lengths, *(-1,) * (values.ndim - 1))).to_delayed().ravel().tolist()
 
 

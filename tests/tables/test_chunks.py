@@ -165,6 +165,12 @@ def test_a_dask_frame_as_a_matrix():
     assert_same_fit(model, symglm.fit(TABLE[["x", "w"]], TABLE.y, "poisson", offset=TABLE.exposure))
 
 
+def test_columns_of_a_shuffled_frame_stay_matched():
+    table = dd.from_pandas(TABLE, 3).shuffle("firm", shuffle_method="disk")
+    model = symglm.fit(table[["x"]], table.y, "poisson", offset=table.w)
+    assert_same_fit(model, symglm.fit(TABLE[["x"]], TABLE.y, "poisson", offset=TABLE.w))
+
+
 def test_a_response_beside_a_dask_matrix_keeps_its_order_of_classes():
     table = TABLE.assign(y=pd.Categorical.from_codes(TABLE.firm % 3, ["z", "m", "a"]))
     expected, parts = symglm.fit(table[["x"]], table.y, "categorical"), partitioned(table)
