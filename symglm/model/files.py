@@ -18,6 +18,7 @@ from symglm.model import statistics
 from symglm.model.estimate import Estimate
 from symglm.model.options import solver_options
 from symglm.train.problem import Solution
+from symglm.train.rank import BLENDS
 
 FORMAT = "symglm-model"
 VERSION = 1
@@ -122,7 +123,7 @@ def _estimate(model: dict[str, Any], functions: Mapping[str, Callable[..., Any]]
     _expect(bool(np.isfinite(theta).all()), "a coefficient is not finite")
     history = tuple(map(float, model["history"]))
     estimated, loss, reason = tuple(model["estimated"]), float(model["loss"]), str(model["stop_reason"])
-    relations = _array(model["relations"], size) if aliased.any() else None
+    relations = _array(model["relations"], BLENDS, size) if aliased.any() else None
     solution = Solution(theta, aliased, kernel, estimated, loss, history, reason, relations=relations)
     saved = model["statistics"]
     known: dict[str, Any] = {name: float(saved[name]) for name in _SCALARS if name in saved}

@@ -60,6 +60,11 @@ def raise_faults(faults: Iterable[Faults]) -> None:
         raise DataError(message.replace("<rows>", rowwise.name_rows(positions)))
 
 
+def determined(relations: Array, block: Block) -> Mask:
+    """Which rows would get the same prediction whichever of the dependent columns had been left out."""
+    return np.all([np.abs(block.times(blend)) <= 1 for blend in relations], axis=(0, 1))
+
+
 @dataclass(frozen=True)
 class Predictor:
     """All that a block needs to be predicted, and small enough to send to a worker."""
@@ -93,7 +98,7 @@ class Predictor:
             faults.note(np.isfinite(z).all(axis=0), block, message)
         if self.relations is not None:
             faults.note(
-                ~(np.abs(block.times(self.relations)) > 1).any(axis=0) | ~np.isfinite(z).all(axis=0),
+                determined(self.relations, block) | ~np.isfinite(z).all(axis=0),
                 block,
                 f"The fit does not determine the prediction in <rows>. The aliased columns ({self.aliased}) were "
                 "constant or followed from the others in every fitted row, and there they do not. Leave out such rows, "

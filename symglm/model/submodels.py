@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from symglm.design.block import Block, Design
-from symglm.design.recombined import Basis, recombined
 from symglm.kernels.contract import Array, Mask
 from symglm.kernels.kernel import Kernel
 from symglm.model import rowwise
 from symglm.train import solve
 from symglm.train.problem import Options, Solution
+from symglm.train.rank import restricted
 from symglm.train.sums import weighted
 
 
@@ -50,10 +50,7 @@ def _deviance(kernel: Kernel, theta: Array, block: Block) -> tuple[float]:
 def _restricted(design: Design, free: Mask, held: Array) -> Design:
     if held.any():
         design = design.derived(partial(_offset_by, held), design.layout)
-    if free.all():
-        return design
-    parts = np.split(free, np.cumsum(design.layout.widths[:-1], dtype=int))
-    return recombined(design, tuple(Basis(len(part), np.flatnonzero(part)) for part in parts))
+    return design if free.all() else restricted(design, free)
 
 
 def _offset_by(held: Array, block: Block) -> Block:

@@ -1,7 +1,7 @@
 """A picture of a model's residuals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from symglm.kernels.contract import Array
 from symglm.model import Model
 from symglm.model.options import require_choice
 from symglm.plots.canvas import GUIDE, Axes, Figure, label, new_figure, note, titled
-from symglm.plots.fitted import heading, with_rows
+from symglm.plots.fitted import heading, unguarded, with_rows
 
 Kind = Literal["quantile", "deviance", "pearson"]
 
@@ -80,8 +80,7 @@ def _residuals(model: Model, kind: Kind, seed: int, counted: Any) -> _Residuals:
     if kind != "quantile":
         with np.errstate(all="ignore"):
             values = values / np.sqrt(model.dispersion)
-    # Rows of weight zero are not drawn, so it does not matter whether the fit determines them.
-    model = Model(replace(model.estimate, solution=replace(model.estimate.solution, relations=None)))
+    model = unguarded(model)  # rows of weight zero are not drawn
     try:
         fitted, along = model.predict()[counted], "fitted mean"
     except DataError:  # a heavy tail may leave no mean

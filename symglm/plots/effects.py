@@ -1,17 +1,19 @@
 """A picture of the fitted mean along one column."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
-from symglm.errors import SymglmError
-from symglm.kernels.contract import Array
+from symglm.errors import DataError, SymglmError
+from symglm.kernels.contract import Array, Mask
 from symglm.model import Model
-from symglm.model.prediction import NewRows
+from symglm.model.prediction import NewRows, determined
 from symglm.plots.canvas import Axes, Figure, assignments, label, new_figure, note, shown, titled
-from symglm.plots.fitted import heading, require_model
+from symglm.plots.fitted import heading, require_model, unguarded
 from symglm.plots.holding import Sweep, sweep
+from symglm.tables.columns import listed
 
 MOST_LEVELS = 150
 _RUG = 400
@@ -41,11 +43,13 @@ def effect(
     line = sweep(model, column, values, at or {}, data, passed | {"offset": offset, "fixed": fixed})
     if line.separate and len(line.values) > MOST_LEVELS:
         raise SymglmError(f"The plot holds at most {MOST_LEVELS} levels, and {column!r} has {len(line.values):,}.")
+    drawn = _determined(model, column, line, offset=offset, fixed=fixed)
     if estimate.penalised:
         mean, band = model.predict(line.rows, offset=offset, fixed=fixed), None
     else:
-        mean, _, *band = model.predict_interval(line.rows, level, offset=offset, fixed=fixed)
+        mean, _, *band = unguarded(model).predict_interval(line.rows, level, offset=offset, fixed=fixed)
     curves = np.reshape([mean, *(band or (mean, mean))], (3, len(mean), -1)).T
+    curves[:, ~drawn] = np.nan
     tall = 1.9 + len(line.values) * (0.2 + 0.1 * len(curves))
     figure = new_figure(7.5, min(max(tall, 3), 60) if line.separate else 4.8, heading(model))
     axes = figure.subplots()
@@ -56,8 +60,24 @@ def effect(
         axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     held = line.held | fixed | ({} if offset is None else {"offset": offset})
     words = "A penalised fit has no valid band." if band is None else f"With {100 * level:.4g}% confidence intervals."
-    note(figure, words + f" Held at {assignments(held)}." * bool(held))
+    words += f" Held at {assignments(held)}." * bool(held)
+    note(figure, words + " The fit does not determine the levels that have no point." * (not drawn.all()))
     return figure
+
+
+def _determined(model: Model, column: str, line: Sweep, **about: Any) -> Mask:
+    """Aliasing may leave out some levels, as an empty cell does, but no part of a curve."""
+    estimate = model.estimate
+    if (relations := estimate.solution.relations) is None:
+        return np.ones(len(line.values), bool)
+    found = np.concatenate([*estimate.coding.encode_new(line.rows, **about).map(partial(determined, relations))])
+    if not (found.any() if line.separate else found.all()):
+        raise DataError(
+            f"The fit does not determine the mean along {column!r}: the aliased columns ({listed(model.aliased, 8)}) "
+            "followed from the others in every fitted row, and on this line they do not. Hold the other columns at "
+            "values that occur together, with at=, or fit without the aliased ones."
+        )
+    return found
 
 
 def _quantity(model: Model) -> str:

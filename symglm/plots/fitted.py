@@ -21,6 +21,11 @@ def heading(model: Model) -> str:
     return family if model.estimate.formula is None else f"{model.estimate.formula}  ({family})"
 
 
+def unguarded(model: Model) -> Model:
+    """One that also predicts the rows that aliasing leaves open, for a picture that does not draw them."""
+    return Model(replace(model.estimate, solution=replace(model.estimate.solution, relations=None)))
+
+
 def with_rows(model: Model, data: Any, read_options: Mapping[str, Any] | None) -> Model:
     """`data` must be the rows of the fit: a table or files, or (X, y)."""
     require_model(model)

@@ -15,7 +15,7 @@ from symglm.kernels.kernel import Kernel
 from symglm.train.constants import unknown_constants
 from symglm.train.objective import LARGEST_FACTORED
 from symglm.train.problem import Options, Solution
-from symglm.train.rank import centring_bases, find_bases
+from symglm.train.rank import BLENDS, centring_bases, find_bases, kept_by
 from symglm.train.run import IllConditioned, Run
 from symglm.train.start import in_memory
 
@@ -76,9 +76,9 @@ def _bases(design: Design, options: Options, size: int) -> tuple[Basis, ...]:
 def _aliasing(design: Design, bases: tuple[Basis, ...]) -> tuple[Mask, Array | None]:
     """Which coefficients are kept, and the relations that determine the others' columns."""
     each = bases * len(design.layout.predictors) if len(bases) == 1 else bases
-    kept = np.concatenate([np.isin(np.arange(basis.width), basis.kept) for basis in each])
-    relations = [np.zeros(basis.width) if basis.relations is None else basis.relations for basis in each]
-    return kept, None if kept.all() else np.concatenate(relations)
+    kept = kept_by(each)
+    relations = [np.zeros((BLENDS, basis.width)) if basis.relations is None else basis.relations for basis in each]
+    return kept, None if kept.all() else np.hstack(relations)
 
 
 def _to_new(bases: tuple[Basis, ...], kept: Mask, theta: Array) -> Array:

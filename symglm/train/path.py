@@ -6,7 +6,6 @@ import numpy as np
 
 from symglm.design import threads
 from symglm.design.block import Design
-from symglm.design.recombined import Basis, recombined
 from symglm.kernels.contract import Array
 from symglm.kernels.kernel import Kernel
 from symglm.train.constants import unknown_constants
@@ -17,6 +16,7 @@ from symglm.train.lasso import proximal_step
 from symglm.train.objective import LARGEST_FACTORED, Objective, Point
 from symglm.train.penalty import NO_PENALTY, Penalty, intercept_mask
 from symglm.train.problem import Options, Solution
+from symglm.train.rank import restricted
 from symglm.train.run import REASONS
 from symglm.train.terms import FamilyTerms
 
@@ -33,7 +33,8 @@ class Path:
     def largest_alpha(self) -> float:
         """The least lasso penalty at which only the intercepts are not zero."""
         slopes = ~intercept_mask(self.design.layout)
-        return float(np.abs(self._null_gradient()[slopes]).max(initial=0)) / self.design.total_weight
+        steepest = float(np.abs(self._null_gradient()[slopes]).max(initial=0))
+        return steepest / self.design.total_weight * (1 + 1e-6)  # on the edge itself, the solver's tolerance decides
 
     def solutions(self, alphas: Array) -> list[Solution]:
         options, found = self.options, []
@@ -44,12 +45,10 @@ class Path:
 
     @np.errstate(all="ignore")
     def _null_gradient(self) -> Array:
-        layout = self.design.layout
-        pairs = zip(layout.widths, layout.intercepts, strict=True)
-        bases = tuple(Basis(width, np.arange(int(has))) for width, has in pairs)
-        null = solve(recombined(self.design, bases), self.kernel, Options())
-        theta = np.zeros(sum(layout.widths))
-        theta[intercept_mask(layout)] = null.theta
+        intercepts = intercept_mask(self.design.layout)
+        null = solve(restricted(self.design, intercepts), self.kernel, Options())
+        theta = np.zeros(len(intercepts))
+        theta[intercepts] = null.theta
         point = Objective(self.design, FamilyTerms(null.kernel), NO_PENALTY).evaluate(theta, "gradient")
         if point.value == np.inf:
             raise_if_not_finite(self.design)

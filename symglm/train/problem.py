@@ -35,6 +35,6 @@ class Solution:
     history: tuple[float, ...]  # the objective at the start and after each iteration
     stop_reason: str
     bases: tuple[Basis, ...] = ()  # the columns that the solver worked in, where they were not the design's own
-    # Where columns are aliased, coefficients that give predictors within ±1 only in rows that keep the fitted rows'
-    # linear relations. They are a random blend of those relations, so that one vector serves for any number of them.
+    # Where columns are aliased, a few rows of coefficients that give predictors within ±1 only in rows that keep the
+    # fitted rows' linear relations. Each is a random blend of those, so that a few serve for any number of them.
     relations: Array | None = None

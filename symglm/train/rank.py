@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from symglm.design.block import Block, Design
-from symglm.design.recombined import Basis, RecombinedMatrix
+from symglm.design.recombined import Basis, RecombinedMatrix, recombined
 from symglm.errors import DataError
 from symglm.kernels.contract import Array, Mask
 from symglm.train.failures import raise_if_not_finite
@@ -21,8 +21,11 @@ from symglm.train.sums import weighted
 SOUND_SHARE = 1e-6
 # It is aliased if what is new in it is shorter than this share of its length, as in R's `glm`.
 _ALIASED_LENGTH = 1e-11
-# A new row keeps a linear relation if it misses it by less than this share of its terms' usual size.
-_SLACK = 1e-6
+# A new row keeps a linear relation if it misses it by about this share of the aliased column's standard deviation, as
+# typed decimals may, plus this share of the terms' usual size, as single precision may.
+_TYPED, _STORED = 1e-2, 1e-6
+# Breaches of several relations can cancel in one random blend of them, but hardly in so many.
+BLENDS = 3
 # The least root mean square of a column whose square keeps all its digits.
 _SMALLEST = 1e-145
 _LARGEST = 15_000
@@ -31,6 +34,24 @@ _LARGEST = 15_000
 def find_bases(design: Design) -> tuple[Basis, ...]:
     """One basis for each of the design's matrices."""
     return tuple(_basis(design, index) for index in range(_matrix_count(design)))
+
+
+def independent(design: Design, chosen: Mask) -> Mask:
+    """The chosen coefficients, less those whose columns depend on earlier chosen ones."""
+    kept = chosen.copy()
+    kept[chosen] = kept_by(find_bases(restricted(design, chosen)))
+    return kept
+
+
+def restricted(design: Design, chosen: Mask) -> Design:
+    """With only the chosen coefficients' columns."""
+    parts = np.split(chosen, np.cumsum(design.layout.widths[:-1], dtype=int))
+    return recombined(design, tuple(Basis(len(part), np.flatnonzero(part)) for part in parts))
+
+
+def kept_by(bases: tuple[Basis, ...]) -> Mask:
+    """From a basis for each predictor, which coefficients stay."""
+    return np.concatenate([np.isin(np.arange(basis.width), basis.kept) for basis in bases])
 
 
 def centring_bases(design: Design) -> tuple[Basis, ...]:
@@ -80,35 +101,39 @@ def _basis(design: Design, index: int) -> Basis:
             f"Some of the {width:,} columns depend on others, and symglm finds which only among {_LARGEST:,} or fewer. "
             "Add a ridge penalty (alpha > 0) or remove the surplus columns."
         )
-    relations = np.zeros(width)
-    random = np.random.default_rng(0)
+    dependent: dict[int, Array] = {}
     for _ in range(12):
         (gram,) = design.sum(partial(_gram, index, basis))
         now = _finite(design, np.sqrt(gram.diagonal()))
         lengths = now if lengths is None else lengths
         alive = now > _ALIASED_LENGTH * lengths[basis.kept]
-        if not (recipes_alive := alive[basis.replaced]).all():
-            recipes = basis.recipes[~recipes_alive]
-            relations += random.uniform(1, 2, len(recipes)) / (np.abs(recipes) @ lengths) @ recipes
+        dependent |= {basis.kept[j]: row for j, row in zip(basis.replaced, basis.recipes, strict=True) if not alive[j]}
         sound, factor = _sound_columns(gram, alive)
         doubtful = np.flatnonzero(alive & ~sound)
         basis = _improved(basis, alive, doubtful, _projections(gram, factor, sound, doubtful))
         if not len(doubtful):
             break
     assert lengths is not None
-    relations *= np.sqrt(design.total_weight) / _SLACK
-    if (empty := lengths < _SMALLEST * np.sqrt(design.total_weight)).any():
-        _require_zeros(design, index, empty)
-        relations[empty] = random.uniform(1, 2, empty.sum()) / _SMALLEST
-    return replace(basis, relations=relations) if len(basis.kept) < width else basis
+    sizes = lengths / np.sqrt(design.total_weight)
+    if len(basis.kept) == width and sizes.min() >= _SMALLEST:
+        return basis
+    return replace(basis, relations=_relations(design.sample(1000), index, dependent, sizes))
 
 
-def _require_zeros(design: Design, index: int, empty: Mask) -> None:
-    """A column whose squares underflow must not pass for one of zeros. Any rows will show it."""
-    totals = design.sample(1000).sum(partial(_moments, index))[0]
-    for column in np.flatnonzero(empty & (totals != 0))[:1]:
-        name = design.layout.columns[index][column]
+def _relations(sample: Design, index: int, dependent: dict[int, Array], sizes: Array) -> Array:
+    """`Solution.relations`, from each dependent column's vanishing combination and the root mean squares."""
+    means, squares = np.array(sample.sum(partial(_moments, index))) / sample.total_weight
+    empty = sizes < _SMALLEST
+    for column in np.flatnonzero(empty & (means != 0))[:1]:  # it must not pass for a column of zeros
+        name = sample.layout.columns[index][column]
         raise DataError(f"The values of the column {name!r} are so small that their squares underflow. Rescale it.")
+    spreads = np.sqrt(np.maximum(squares - means**2, 0))
+    random = np.random.default_rng(0)
+    shares = random.uniform(0.5, 1, (BLENDS, len(sizes))) * random.choice([-1, 1], (BLENDS, len(sizes)))
+    blends = shares * empty / _SMALLEST
+    for column, recipe in dependent.items():
+        blends += np.outer(shares[:, column], recipe / (_TYPED * spreads[column] + _STORED * np.abs(recipe) @ sizes))
+    return blends
 
 
 def _sound_columns(gram: Array, alive: Mask) -> tuple[Mask, Array]:

@@ -160,3 +160,14 @@ def test_users_text_is_not_read_as_mathematics(table):
     priced = table.assign(area=table.area.map({"city": r"$\oops{$", "rural": "$5 to $9", "town": "_\x1b"}))
     for formula, family, column in (("claims ~ area", "poisson", "area"), ("area ~ age", "categorical", "age")):
         assert plots.effect(symglm.glm(formula, priced, family), column)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_an_effect_shows_only_what_aliasing_determines(table):
+    rows = table.assign(old=np.where(table.age > 50, "yes", "no"), sum=table.age + table.years)
+    cells = symglm.glm("claims ~ area * old", rows.query("not (area == 'town' and old == 'no')"), "poisson")
+    figure = plots.effect(cells, "area")
+    means = rows.query("old == 'no'").groupby("area").claims.mean()
+    np.testing.assert_allclose(figure.axes[0].lines[0].get_xdata(), [means.city, means.rural, np.nan])
+    assert "does not determine" in figure.get_supxlabel()
+    with pytest.raises(symglm.DataError, match="does not determine the mean along 'age'"):
+        plots.effect(symglm.glm("claims ~ age + years + sum", rows, "poisson"), "age")
