@@ -31,9 +31,12 @@ def _first_bad_entry(layout: Layout, block: Block) -> tuple[list[tuple[int, str,
 def not_converged(outcome: Outcome, layout: Layout, solver: str) -> ConvergenceError:
     step, count = outcome.step, len(outcome.values) - 1
     steps = f"{count} iteration{'s' * (count != 1)}"
+    no_maximum = "The likelihood may have no maximum for these data: try fewer columns, another link"
     if step is None:
         return ConvergenceError(
             f"The Hessian overflowed after {steps}. Rescale the response, the offset or the columns."
+            if count < 5
+            else f"The fit ran on for {steps}, until its Hessian overflowed. {no_maximum} or a penalty (alpha > 0)."
         )
     if outcome.status == "drifting":
         worst = int(np.argmax(np.abs(step.newton)))
@@ -49,10 +52,7 @@ def not_converged(outcome: Outcome, layout: Layout, solver: str) -> ConvergenceE
     remedy = (
         "Raise max_iter, or use solver='newton'."
         if solver != "newton"
-        else (
-            "The likelihood may have no maximum for these data: try fewer columns, another link, a penalty "
-            "(alpha > 0) or a higher max_iter."
-        )
+        else f"{no_maximum}, a penalty (alpha > 0) or a higher max_iter."
     )
     return ConvergenceError(
         f"The solver {solver!r} {cause} after {steps}, about {distance:.2g} standard errors from an optimum "

@@ -18,6 +18,8 @@ from symglm.train.penalty import intercept_mask
 from symglm.train.sums import per_predictor
 
 _SHOWN = 12
+# With at most so many unknowns, a programme is quick enough to solve for a better message alone.
+_QUICK = 100
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,21 @@ class _Unknowns:
 
 
 def raise_if_separated(design: Design, kernel: Kernel, penalised: bool) -> None:
-    (pull,) = design.sum(partial(_pull, kernel))
     unknowns = _unknowns(design.layout, penalised)
-    if not (pull @ unknowns.to_coef).any():
+    pull = design.sum(partial(_pull, kernel))[0] @ unknowns.to_coef
+    if not pull.any():
         return
-    sample = design.sample(max(1000, 10 * len(pull)))
+    sample = design.sample(max(1000, 10 * unknowns.to_coef.shape[0]))
     rows = partial(_constraints, kernel, unknowns.to_coef)
-    culprits = np.zeros(len(unknowns.names), bool)
-    if np.not_equal(*map(np.sign, sample.sum(partial(_sign_counts, rows)))).any():
-        culprits = np.not_equal(*map(np.sign, design.sum(partial(_sign_counts, rows))))
+    culprits = _of_one_sign(design if _of_one_sign(sample, rows).any() else sample, rows)
     if not culprits.any():
-        culprits = _combination(design, sample, rows, pull @ unknowns.to_coef, unknowns.is_intercept)
+        culprits = _combination(design, sample, rows, pull, unknowns.is_intercept)
     elif (culprits & unknowns.is_intercept).any():  # then every column of one sign would be blamed as well
         culprits &= unknowns.is_intercept
+    elif len(culprits) <= _QUICK:  # a small level may be a mere symptom of a column that separates the other rows too
+        others = partial(_untouched, rows, culprits)
+        (pull,) = design.sum(lambda block: (others(block).sum(axis=0),))
+        culprits = culprits | _combination(design, sample, others, pull, unknowns.is_intercept)
     if culprits.any():
         raise SeparationError(_message(design.layout, kernel, unknowns, culprits))
 
@@ -89,8 +93,18 @@ def _constraints(kernel: Kernel, to_coef: Any, block: Block) -> Any:
     return sparse.csr_array(sparse.vstack(stacked) @ to_coef if stacked else (0, to_coef.shape[1]))
 
 
-def _sign_counts(rows: Any, block: Block) -> tuple[Array, Array]:
+def _untouched(rows: Any, unknowns: Mask, block: Block) -> Any:
+    constraints = rows(block)
+    return constraints[np.flatnonzero(abs(constraints) @ unknowns.astype(float) == 0)]
+
+
+def _of_one_sign(design: Design, rows: Any) -> Mask:
     """An unknown whose constraints all have one sign separates the data by itself."""
+    positive, negative = design.sum(partial(_sign_counts, rows))
+    return (positive > 0) != (negative > 0)
+
+
+def _sign_counts(rows: Any, block: Block) -> tuple[Array, Array]:
     constraints = rows(block)
     return (constraints > 0).sum(axis=0), (constraints < 0).sum(axis=0)
 
@@ -103,30 +117,46 @@ def _objections(rows: Any, direction: Array, share: float, block: Block) -> tupl
 
 
 def _combination(design: Design, sample: Design, rows: Any, pull: Array, is_intercept: Mask) -> Mask:
-    """The unknowns in a separating direction that uses few of them; none if there is no such direction."""
-    from scipy import optimize, sparse
+    """Unknowns that together separate the data, none of them needlessly; none if the data are not separated."""
+    from scipy import sparse
 
     known = sparse.vstack(sample.sum(lambda block: ([rows(block)],))[0], format="csr")
-    scales = np.maximum(abs(known).max(axis=0).toarray().ravel(), np.abs(pull) / design.n_obs)
+    sizes_in = partial(_direction_sizes, design, known, rows, pull, is_intercept)
+    sizes = sizes_in(np.ones(len(pull), bool))
+    for unknown in np.argsort(sizes) if len(pull) <= _QUICK else ():
+        allowed = ((sizes > 0) & (np.arange(len(pull)) != unknown)) | is_intercept
+        if sizes[unknown] and not is_intercept[unknown] and allowed.any() and (fewer := sizes_in(allowed)).any():
+            sizes = fewer
+    return sizes > 0
+
+
+def _direction_sizes(design: Design, known: Any, rows: Any, pull: Array, is_intercept: Mask, allowed: Mask) -> Array:
+    """How much a separating direction, short in the L1 norm, uses each unknown; zeros if there is no such direction."""
+    from scipy import optimize, sparse
+
+    gain = sparse.csr_array(pull[None] / design.n_obs)
+    scales = abs(sparse.vstack([known, gain], format="csr")).max(axis=0).toarray().ravel()
     scales[scales == 0] = 1
-    price = np.tile(np.where(is_intercept, 1e-3, 1), 2)
+    price = np.tile(np.where(is_intercept, 1e-3, 1)[allowed], 2)
+    direction = np.zeros(len(pull))
     for _ in range(100):
-        system = sparse.vstack([known, sparse.csr_array(pull[None] / design.n_obs)], format="csr").multiply(1 / scales)
+        system = sparse.vstack([known, gain], format="csr")[:, np.flatnonzero(allowed)].multiply(1 / scales[allowed])
         floor = np.append(np.zeros(known.shape[0]), 1)
         options = {"primal_feasibility_tolerance": 1e-10}
         answer = optimize.linprog(price, sparse.hstack([-system, system]), -floor, options=options)
         if answer.status:
             break
-        direction = np.subtract(*np.split(answer.x, 2))
+        direction[allowed] = np.subtract(*np.split(answer.x, 2))
         objections, lowest, highest = design.sum(
             partial(_objections, rows, direction / scales, 2 * len(pull) / design.n_obs)
         )
         if min(lowest) >= -1e-10 * max(highest):
-            return np.abs(direction) > 1e-8 * np.abs(direction).max()
-        if min(lowest) >= (known @ (direction / scales)).min():  # the programme already knew, and let it pass
+            sizes = np.abs(direction)
+            return np.where(sizes > 1e-8 * sizes.max(), sizes, 0)
+        if min(lowest) >= (known @ (direction / scales)).min(initial=0):  # the programme knew, and let it pass
             break
         known = sparse.vstack([known, *objections], format="csr")
-    return np.zeros(len(pull), bool)
+    return np.zeros(len(pull))
 
 
 def _message(layout: Layout, kernel: Kernel, unknowns: _Unknowns, culprits: Mask) -> str:
@@ -134,6 +164,12 @@ def _message(layout: Layout, kernel: Kernel, unknowns: _Unknowns, culprits: Mask
     names = [unknowns.names[j] for j in np.flatnonzero(columns if columns.any() else culprits)]
     listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else "")
     firth = ", use firth=True" if kernel.has("row_information_slope") else ""
+    if not columns.any() and len(layout.predictors) > 1:
+        return (
+            f"No finite estimate exists: the fit keeps improving in every row as {listed} runs to infinity, as it does "
+            f"when a class or a kind of value never occurs in {layout.response}. Leave out that class, or choose a "
+            "simpler family."
+        )
     if not columns.any():
         return (
             f"No finite estimate exists: {layout.response} is at the same edge of its support in every row, so the "

@@ -227,3 +227,24 @@ def test_a_response_far_from_zero_with_little_noise(family):
     x = rng.normal(size=(2000, 1))
     y = 1e9 + x[:, 0] + 0.01 * rng.normal(size=2000)
     assert_allclose(symglm.fit(x, y, family).coef[1:], symglm.fit(x, y - 1e9, family).coef[1:], atol=1e-5)
+
+
+def test_a_small_level_does_not_hide_the_column_that_separates():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=80)
+    table = pd.DataFrame({"x": x, "y": x > 0, "zone": np.where(x > 1, "rare", rng.choice(["a", "b"], 80))})
+    with pytest.raises(symglm.SeparationError, match=r"by x, zone\[T.rare\]\. "):
+        symglm.glm("y ~ x + zone", table, "bernoulli")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_columns_that_only_widen_the_gap_are_not_blamed(seed):
+    X = np.random.default_rng(seed).normal(size=(30, 6))
+    with pytest.raises(symglm.SeparationError, match=r"by x2\. "):
+        symglm.fit(X, X[:, 2] > 0.3, "bernoulli")
+
+
+def test_a_class_that_never_occurs_is_named():
+    table = pd.DataFrame({"a": [3, 1, 2], "b": [1, 4, 2], "c": 0})
+    with pytest.raises(symglm.SeparationError, match="c/Intercept runs to infinity, as it does when a class"):
+        symglm.glm("a + b + c ~ 1", table, "multinomial")
