@@ -27,7 +27,7 @@ class _Distributions:
 def simulate(estimate: Estimate, rows: Design, seed: Any) -> Any:
     from symglm.kernels.distribution import draw
 
-    rng = _generator(seed)
+    rng = _generator(seed, b"responses")
     fitted = _distributions(estimate, rows, skip_unweighted=False)
     y, response = draw(estimate.kernel, fitted.z, fitted.fixed, rng).T, estimate.kernel.info["response"]
     if response in ("binary", "one_hot"):
@@ -40,7 +40,7 @@ def quantile_residuals(estimate: Estimate, seed: Any) -> Array:
 
     from symglm.kernels.distribution import tails
 
-    rng = _generator(seed)
+    rng = _generator(seed, b"jitter")
     fitted = _distributions(estimate, Verified(estimate), skip_unweighted=True)
     assert fitted.y is not None
     below, at, above = tails(estimate.kernel, fitted.z, fitted.y, fitted.fixed)
@@ -51,10 +51,12 @@ def quantile_residuals(estimate: Estimate, seed: Any) -> Array:
     return residuals
 
 
-def _generator(seed: Any) -> np.random.Generator:
-    if seed is not None and not isinstance(seed, np.random.Generator):
-        require("seed", seed, SEED)
-    return np.random.default_rng(seed)
+def _generator(seed: Any, purpose: bytes) -> np.random.Generator:
+    """Data are often simulated from the same small seed, and draws from their own stream would correlate with them."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return np.random.default_rng(seed)
+    require("seed", seed, SEED)
+    return np.random.default_rng([seed, *purpose])
 
 
 def _distributions(estimate: Estimate, rows: Design, skip_unweighted: bool) -> _Distributions:

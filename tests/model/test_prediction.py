@@ -135,3 +135,12 @@ def test_fitting_and_summarising_arrays_imports_nothing_heavy():
         "print({'sympy', 'pandas', 'scipy.stats', 'rich', 'formulaic'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_draws_are_independent_of_data_made_from_the_same_seed():
+    rng = np.random.default_rng(0)
+    x = rng.random(2000)
+    y = rng.random(2000) < x
+    model = symglm.fit(x, y, "bernoulli")
+    assert abs(np.corrcoef(model.residuals("quantile", seed=0), x)[0, 1]) < 0.08
+    assert np.abs(symglm.fit(x, model.simulate(seed=0), "bernoulli").coef - model.coef).max() < 0.7
