@@ -1,4 +1,4 @@
-"""Under a link with a confined predictor: getting past the edge of the domain, or finding that the optimum is on it."""
+"""Optima on the boundary: at the edge of a confined predictor's domain, or on a plateau that stretches to infinity."""
 
 from functools import partial
 
@@ -10,7 +10,12 @@ from symglm.kernels.contract import Array
 from symglm.train.loop import Rules, descend
 from symglm.train.newton import Newton
 from symglm.train.objective import Objective
+from symglm.train.start import in_memory
+from symglm.train.step import Step
 from symglm.train.terms import Barrier, FamilyTerms
+
+# A logarithmic predictor is on a plateau if it is this far out, with a standard error that many times its size.
+_FAR, _VAGUE = 10, 20
 
 
 def along_barrier(objective: Objective, terms: FamilyTerms, theta: Array) -> Array:
@@ -55,3 +60,27 @@ def on_boundary(design: Design, terms: FamilyTerms, theta: Array) -> Convergence
         "the edge of the values that the family allows, where standard errors mean nothing. Use the default link "
         "(link=None), which has no such edge, or fewer columns."
     )
+
+
+def along_plateau(objective: Objective, terms: FamilyTerms, theta: Array, step: Step) -> Array | None:
+    """A direction in which far-out predictors go further at no cost, if there is one.
+
+    As a family nears a limiting one, its gradient fades into rounding error, which can pass for convergence.
+    """
+    if terms.kernel.has("row_information") and (terms.convex or len(objective.design.layout.predictors) == 1):
+        return None  # the separation test decides, and tells near-separation apart
+    rows, free = in_memory(objective.design).sample(50_000), (theta != 0) | (objective.penalty.l1 is None)
+    first = rows.whole.take(slice(1))
+    for predictor in np.flatnonzero(terms.logarithmic(first.predictors(theta)[:, 0], first)):
+        size, outward = rows.sum(partial(_outward, theta, predictor))  # the far rows' total, and its gradient
+        if size:
+            direction = step.curvature.solve(outward, 1e-3, free)
+            if step.unit * (outward @ direction) > (_VAGUE * size) ** 2:
+                return direction
+    return None
+
+
+def _outward(theta: Array, predictor: int, block: Block) -> tuple[float, Array]:
+    z = block.predictors(theta)
+    far = z * ((np.abs(z) > _FAR) & (np.arange(len(z)) == predictor)[:, None])
+    return float(np.abs(far).sum()), block.transposed_times(np.sign(far))
