@@ -43,9 +43,10 @@ class _Progress:
 
     def __init__(self, rules: Rules, objective: Objective) -> None:
         self._rules = rules
-        # Whether a convex loss has a finite optimum is for the separation test to say.
-        self._flat = 0.0 if objective.terms.convex else max(1e-3, 1e-7 * objective.design.n_obs)
-        self._previous = inf
+        # Whether a convex loss, or a lone penalised predictor, has a finite optimum is for the separation test to say.
+        testable = objective.terms.convex or (objective.penalty and len(objective.design.layout.predictors) == 1)
+        self._flat = 0.0 if testable else max(1e-3, 1e-7 * objective.design.n_obs)
+        self._previous = self._stride = inf
         self._stalls = self._drifts = 0
         self._first: Array = np.empty(0)
         self._yardstick = self._first  # the Hessian's diagonal when the loss last fell appreciably
@@ -75,7 +76,9 @@ class _Progress:
             self._stalls += 1
         # Far out on a plateau the loss is mostly rounding error, so a drift has to be called before that.
         fading = stalled and rate < 0.9 and decrement < min(self._flat * unit, stride / 100)
-        self._drifts = self._drifts + 1 if fading else 0
+        # Strides that shorten are closing in on a finite optimum, however far out it is.
+        self._drifts = self._drifts + 1 if fading and stride > 0.8 * self._stride else 0
+        self._stride = stride
         if self._drifts >= 4:
             return "drifting"
         return "rounding" if self._stalls >= 4 else None

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 from math import inf, isfinite
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from symglm.design.block import Block, Design
+from symglm.design.memory import MemoryDesign
 from symglm.kernels.contract import Array
 from symglm.train.curvature import Centring, Curvature, Factored, MatrixFree
 from symglm.train.penalty import Penalty, intercept_mask
@@ -42,13 +43,13 @@ class Objective:
         self.size = sum(design.layout.widths)
         self.matrix_free = self.size > LARGEST_FACTORED
         self._zeros = np.zeros(self.size)  # whose product with a vector is NaN unless all of it is finite
-        self._mean_weight = design.total_weight / design.n_obs
+        self._row_weight = _usual_weight(design)
 
     def unit(self, point: Point, row_curvature: float) -> float:
         """Twice the rise in the loss over one standard error: the yardstick that no rescaling of the data alters."""
         if self.terms.has_dispersion and row_curvature:
-            return self._mean_weight * (point.score_squares / abs(row_curvature))
-        return self._mean_weight
+            return self._row_weight * (point.score_squares / abs(row_curvature))
+        return self._row_weight
 
     def evaluate(self, theta: Array, order: Order) -> Point:
         # Each product with an unwritten Hessian needs the rows' own; in memory they are kept from this pass.
@@ -91,6 +92,15 @@ class Objective:
     def reach(self, step: Array) -> Array:
         """The most that a step changes each predictor in any row."""
         return np.max(self.design.sum(lambda block: ([np.abs(block.times(step)).max(axis=1)],))[0], axis=0)
+
+
+def _usual_weight(design: Design) -> float:
+    """The mean, unless a few huge weights make it a poor yardstick for what the other rows decide."""
+    if isinstance(design, MemoryDesign) and design.whole.weights is None:
+        return 1.0
+    mean = design.total_weight / design.n_obs
+    weights = cast(MemoryDesign, design.sample(1000)).whole.weights
+    return mean if weights is None else min(mean, 100 * float(np.sort(weights)[len(weights) // 2]))
 
 
 @np.errstate(all="ignore")

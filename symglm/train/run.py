@@ -21,7 +21,7 @@ from symglm.train.newton import ROUGH_SHARE, Newton
 from symglm.train.objective import Objective, Point
 from symglm.train.penalty import Penalty
 from symglm.train.problem import Options, Solution
-from symglm.train.rank import SOUND_SHARE
+from symglm.train.rank import SOUND_SHARE, independent
 from symglm.train.separation import raise_if_separated
 from symglm.train.start import in_memory, starts
 from symglm.train.steering import hessian_cost, steered
@@ -126,6 +126,8 @@ class Run:
             # A long step could land on a plateau, far past the optimum.
             self._rules.longest = np.where(self._terms.logarithmic(row.predictors(theta)[:, 0], row), 2, inf)
         if steer and (first := steered(objective, theta, self._rules.longest)):
+            if first[0].theta is not theta and not objective.design.in_memory:
+                self._rules.longest = None  # so near the optimum, measuring each step is not worth a pass
             return first
         direction = self._direction()
         point = objective.evaluate(theta, direction.order)
@@ -151,6 +153,10 @@ class Run:
                 raise IllConditioned
         if outcome.succeeded and step and not self._is_minimum(outcome.point, step):
             outcome = replace(outcome, status="stuck")
+        if step and outcome.status in ("converged", "rounding", "stuck"):
+            onward = boundary.along_plateau(objective, self._terms, outcome.point.theta, step)
+            if onward is not None:
+                outcome = replace(outcome, status="drifting", step=replace(step, newton=onward))
         # A loose tolerance can be met on the way to infinity.
         if not outcome.succeeded or (self._options.tolerance or _DEFAULTS[self._options.solver][0]) > 1e-6:
             self._doubt()
@@ -166,6 +172,9 @@ class Run:
     def _is_minimum(self, point: Point, step: Step) -> bool:
         if not self._terms.convex:
             free = (point.theta + step.newton != 0) | (self._objective.penalty.l1 is None)
+            if self._objective.penalty.l1 is not None and not step.curvature.definite_on(free):
+                # The lasso may share a coefficient among dependent columns in many ways, all equally good.
+                free = independent(self._objective.design, free)
             if not step.curvature.definite_on(free):
                 return False
         # Only a dispersion that is itself rounding error, as in a perfect fit, excuses a long way left to go.

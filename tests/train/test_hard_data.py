@@ -248,3 +248,38 @@ def test_a_class_that_never_occurs_is_named():
     table = pd.DataFrame({"a": [3, 1, 2], "b": [1, 4, 2], "c": 0})
     with pytest.raises(symglm.SeparationError, match="c/Intercept runs to infinity, as it does when a class"):
         symglm.glm("a + b + c ~ 1", table, "multinomial")
+
+
+@pytest.mark.parametrize("seed", [18, 27, 29, 51, 55])
+def test_rounding_on_a_plateau_is_not_taken_for_convergence(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(60, 3)), columns=["a", "b", "c"])
+    with pytest.raises(symglm.ConvergenceError, match="nu/Intercept runs to infinity"):
+        symglm.glm("y ~ a + b + c", table.assign(y=100 * table.a + rng.normal(size=60)), "student_t")
+
+
+def test_a_constant_that_is_large_but_finite_is_found():
+    counts, weights = [90, 110, 80, 120], np.array([1, 1, 5e-3, 5e-3])  # a variance just above the mean
+    model = symglm.glm("y ~ 1", {"y": counts}, "negative_binomial", weights=weights)
+
+    def score(r):
+        return weights @ [np.sum(1 / (r + np.arange(count))) - np.log1p(100 / r) for count in counts]
+
+    assert_allclose(model.fixed["r"], optimize.brentq(score, 1e3, 1e5), rtol=1e-4)
+
+
+def test_a_lasso_on_twin_columns_under_a_loss_that_is_not_convex():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(200, 2))
+    y, options = rng.gamma(3, np.exp(X[:, 0]) / 3), {"fixed": {"power": 1.5}, "alpha": 0.01, "l1_ratio": 1}
+    twins = symglm.fit(X[:, [0, 1, 0]], y, "tweedie", "log", **options)
+    assert_allclose(twins.predict(), symglm.fit(X, y, "tweedie", "log", **options).predict(), rtol=1e-6)
+
+
+def test_one_huge_weight_does_not_loosen_the_stopping_rule():
+    rng = np.random.default_rng(1)
+    x, y = rng.normal(size=60), 1 + rng.poisson(3, 60)
+    weights = np.where(np.arange(60) == 5, 1e12, 1)
+    # So heavy a row is fitted exactly, which leaves a line through it.
+    through = symglm.fit(x - x[5], y, "poisson", intercept=False, offset=np.log(y[5]))
+    assert_allclose(symglm.fit(x, y, "poisson", weights=weights).coef[1], through.coef[0], rtol=1e-7)
