@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from symglm.errors import DataError
-from symglm.kernels.contract import Array
 from symglm.tables.columns import NUMBER, PADDED, Kind, Level, listed, number_spelled, show
 from symglm.tables.levels import value_spelled
 from symglm.tables.options import passing
@@ -92,14 +92,15 @@ class Ending:
     """A column's last value, and the sum, the size and the count of those above it. Chunks' endings add up."""
 
     last: float
-    row: int
+    row: int | None  # None if the fit leaves it out
     total: float
     largest: float
     n_nonzero: int
 
     @staticmethod
-    def of(values: Array, row: int) -> "Ending":
-        above = np.asarray(values[:-1], dtype=np.float64)
+    def of(column: Any, row: int | None) -> "Ending":
+        values = np.where(np.isfinite(column), column, 0.0)
+        above = values[:-1]
         with np.errstate(over="ignore", invalid="ignore"):
             total = float(above.sum())
         return Ending(float(values[-1]), row, total, float(np.abs(above).max(initial=0)), int(np.count_nonzero(above)))
@@ -116,7 +117,7 @@ class Ending:
 
 def refuse_row_of_totals(endings: Mapping[str, Ending]) -> None:
     """A spreadsheet often ends in one. Ten values or more hardly add up to the last row by chance."""
-    totals = {column: ending for column, ending in endings.items() if ending.is_total}
+    totals = {column: ending for column, ending in endings.items() if ending.row is not None and ending.is_total}
     if sum(ending.n_nonzero for ending in totals.values()) >= 10:
         column, ending = next(iter(totals.items()))
         raise DataError(

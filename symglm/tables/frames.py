@@ -91,7 +91,7 @@ def as_frame(data: Any, start: int = 0) -> Frame:
     if library == "pandas" and data.ndim == 2:
         names = data.columns.tolist()
         return Frame(names, len(data), lambda position: data[names[position]], start)
-    if library == "pyarrow" and hasattr(data, "schema"):
+    if library == "pyarrow" and hasattr(data, "column"):
         from_pandas = b"pandas" in (data.schema.metadata or {})
         return (_FromPandasFrame if from_pandas else Frame)(data.schema.names, len(data), data.column, start)
     if isinstance(data, np.ndarray) and data.dtype.names:

@@ -54,12 +54,17 @@ class Response:
         if len(constants) < len(info["constants"]):
             # A constant that is yet to be estimated never bounds the support, so any value serves.
             constants = {constant["keyword"]: 1.0 for constant in info["constants"]} | dict(constants)
-        if (bad := failures(kernel.module.in_support(y, **constants), counted)) is None:
+        good = kernel.module.in_support(y, **constants)
+        for total in (c["keyword"] for c in info["constants"] if c["role"] == "row_sum"):
+            good = good & kernel.module.in_sets(**{total: constants[total]})[total]
+        if (bad := failures(good, counted)) is None:
             return
         first, where = locate(bad, rows)
         value = y[..., first]
         if np.isnan(value).any():
             raise DataError(f"The response {self.name!r} is missing (NaN) in {where}. Remove or fill in such rows.")
+        if y.ndim == 2 and not value.any():
+            raise DataError(f"The response {self.name!r} is 0 for every class in {where}. Remove such rows.")
         values = {c["name"]: constants[c["keyword"]] for c in info["constants"] if c["role"] in ("required", "row_sum")}
         given = "".join(f", with {n} = {show(np.broadcast_to(v, len(rows))[first])}" for n, v in values.items())
         total = f", which sums to {value.sum():.6g}," if y.ndim == 2 else ""

@@ -79,28 +79,32 @@ def glanced(table: Any, kinds: Mapping[str, Kind]) -> dict[str, Kind]:
     return settled
 
 
-def survey(reading: Reading, values: Mapping[str, Value], y: Column | None, kernel: Kernel, is_text: bool) -> Survey:
+def survey(frame: Frame, reading: Reading, values: Mapping[str, Value], y: Column | None, kernel: Kernel) -> Survey:
     counts, counted = (len(reading.rows), reading.n_counted, reading.n_dropped), reading.counted
     if not reading.n_counted:
         return Survey(*counts)
     kinds = {name: kind_of(column) for name, column in reading.columns.items()}
     levels = {name: seen_in(value, counted) for name, value in values.items() if isinstance(value, Labels)}
     classes = None if y is None else classes_seen(y, kernel.info, counted)
-    return Survey(*counts, kinds, levels, classes, _endings(reading) if is_text else {})
+    return Survey(*counts, kinds, levels, classes, _endings(frame, reading) if frame.is_text else {})
 
 
-def _endings(reading: Reading) -> dict[str, Ending]:
-    if reading.counted is not None:
-        reading = reading.take(np.flatnonzero(reading.counted))
-    numeric = {name: column for name, column in reading.columns.items() if not isinstance(column, Labels)}
-    return {name: Ending.of(column, int(reading.rows[-1])) for name, column in numeric.items()}
+def _endings(frame: Frame, reading: Reading) -> dict[str, Ending]:
+    """A total covers the rows that are dropped too, and does no harm if it is itself left out."""
+    is_fitted = reading.rows[-1] == frame.rows[-1] and (reading.counted is None or reading.counted[-1])
+    is_whole = len(reading.rows) == len(frame.rows)
+    return {
+        name: Ending.of(column if is_whole else frame.column(name, "numbers"), frame.rows[-1] if is_fitted else None)
+        for name, column in reading.columns.items()
+        if kind_of(column) == "numbers"
+    }
 
 
 def survey_chunk(frame: Frame, kinds: Mapping[str, Kind], plan: Plan, kernel: Kernel, sides: Sequence[Side]) -> Survey:
     """The survey of one chunk among many, whose transforms must wait for the others."""
     reading = read(frame, kinds, sides, plan.drop_missing)
     if not reading.n_counted:
-        return survey(reading, {}, None, kernel, frame.is_text)
+        return survey(frame, reading, {}, None, kernel)
     scope = Scope(reading.columns, plan.functions, {})
     waiting = {expression.name for expression, _, _ in chunkable_calls(plan)}
     values = {factor.name: scope.value(factor) for factor in plan.factors if factor.name not in waiting}
@@ -114,7 +118,7 @@ def survey_chunk(frame: Frame, kinds: Mapping[str, Kind], plan: Plan, kernel: Ke
                 spreads[expression.name, position] = Spread.of(x, spread_size(name_of(call), *options_of(call)) or 1)
     first = np.array([0 if reading.counted is None else reading.counted.argmax()])
     example = {name: _alone(column) for name, column in reading.take(first).columns.items()}
-    return replace(survey(reading, values, y, kernel, frame.is_text), spreads=spreads, example=example)
+    return replace(survey(frame, reading, values, y, kernel), spreads=spreads, example=example)
 
 
 def chunkable_calls(plan: Plan) -> Iterator[tuple[Expression, int, ast.Call]]:

@@ -52,7 +52,7 @@ def _at_once(frame: Frame, plan: Plan, constants: Constants, sides: Sequence[Sid
     require_rows(len(reading.rows), reading.n_counted, reading.n_dropped)
     scope = Scope(reading.columns, plan.functions, {}, reading.counted, learning=True)
     values, y = {factor.name: scope.value(factor) for factor in plan.factors}, response_in(scope, plan, kernel)
-    coding = settle(survey(reading, values, y, kernel, frame.is_text), plan, kernel, sides, values, scope.states)
+    coding = settle(survey(frame, reading, values, y, kernel), plan, kernel, sides, values, scope.states)
     block = coding.block_of(reading, scope, values, y)
     design = MemoryDesign(block, coding.layout)
     with_extra = partial(carrying, block, coding.layout, frame, len(frame.rows))

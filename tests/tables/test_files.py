@@ -168,6 +168,9 @@ def test_a_row_of_totals_is_refused_and_nothing_like_it(write, options):
     for y, x in [([1] * 31, [*range(-2, 28), 375.01]), ([4, 5, 6, 7, 8, 30], [3, 2, 2, 3, 4, 14])]:
         with pytest.raises(DataError, match=f"in row {len(y) - 1}, which is the sum of all the rows above"):
             encode(file(y, x), "y ~ x", **options)
+    with pytest.raises(DataError, match="sum of all the rows above"):
+        encode(file([1] * 12 + [12], ["", *range(11), 3]), "y ~ x", missing="drop", **options)
+    assert encode(file([1] * 12 + [12], [*range(12), ""]), "y ~ x", missing="drop", **options).n_dropped == 1
     coding = encode(file([1] * 25, 2 ** np.arange(25)), "y ~ x", **options).coding
     assert encode(file([1] * 13, [1] * 11 + [11, 1]), "y ~ x", **options).design.n_obs == 13
     assert coding.encode_new(file([1] * 12, [1] * 11 + [11])).n_rows == 12

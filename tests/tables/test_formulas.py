@@ -262,6 +262,18 @@ def test_numbers_kept_as_text_are_no_silent_factor(stray):
     assert len(encode("y ~ C(v)", table).design.layout.names) == 3
 
 
+def test_a_row_without_counts_is_refused_unless_it_has_no_weight():
+    table = {"a": [1, 0, 2], "b": [2, 0, 1], "w": [1, 0, 1]}
+    with pytest.raises(DataError, match="0 for every class in row 1"):
+        encode("a + b ~ 1", table, "multinomial")
+    assert encode("a + b ~ 1", table, "multinomial", weights="w").design.n_obs == 2
+
+
+def test_a_stream_of_arrow_batches_is_no_table():
+    with pytest.raises(DataError, match="RecordBatchReader"):
+        encode("y ~ x", pa.Table.from_pandas(TABLE).to_reader())
+
+
 def test_numbers_stored_as_text_are_numbers_unless_they_could_be_codes():
     text = TABLE[["y", "x", "a", "k"]].astype(str)
     encoded = encode("y ~ x + a + C(k)", text)
