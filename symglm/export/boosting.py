@@ -10,6 +10,7 @@ from symglm.design.block import Block, Design
 from symglm.design.memory import concatenate
 from symglm.errors import DataError, SymglmError
 from symglm.kernels.contract import Array, Constant
+from symglm.kernels.kernel import Kernel
 from symglm.kernels.loading import kernel_for
 from symglm.model import rowwise
 from symglm.model.fitting import FamilyLike, Link
@@ -52,7 +53,12 @@ class Objective:
                     f'Pass fixed={{"{constant["name"]}": ...}}, for example with the estimate of a GLM.'
                 )
         self._kernel, self._coding, self._dispersion = encoded.kernel, encoded.coding, encoded.dispersion
-        self._keyed = info["response"] in ("counts", "simplex") or "per row" in encoded.given.values()
+        rows = _whole(encoded.design)
+        self._keyed = (
+            info["response"] in ("counts", "simplex")
+            or "per row" in encoded.given.values()
+            or not _fits_single_precision(encoded.kernel, rowwise.response(rows))
+        )
         self._kept: Block | None = None
         self._metric = "deviance" if info["has_dispersion"] and kernel.has("row_deviance") else "nll"
         self.start: Array = solve(encoded.design, encoded.kernel, Options()).theta
@@ -60,12 +66,17 @@ class Objective:
         self.label = self.label_of(
             y, {name: (fixed or {})[name] for name, v in encoded.given.items() if v == "per row"}
         )
+        # A booster's penalties and its least Hessian for a leaf are absolute, but this curvature has the units of y.
+        self._units = np.ones(len(self.start))
+        if info["response"] == "continuous":
+            score = np.zeros((len(rows), len(self.start))) if rows.offset is None else rows.offset.T
+            self._units = np.average(self._derivatives(self.label, score, None)[1], axis=0, weights=rows.weights)
 
     def label_of(self, y: Any, fixed: Mapping[str, Any] | None = None) -> Array:
         """The label for a data set with this response, such as a validation set. `fixed` has its per-row constants.
 
-        That is y itself, or the number of its class. A booster's label cannot hold a vector or a row's constants, so
-        there it is a key to rows that this object keeps.
+        That is y itself, or the number of its class. A booster's label cannot hold a vector, a row's constants or more
+        than seven digits, so where those matter it is a key to rows that this object keeps.
         """
         block = _whole(self._coding.encode_new((_no_columns(y), y), fixed=fixed, offset=0, with_response=True))
         values = rowwise.response(block)
@@ -73,7 +84,7 @@ class Objective:
             return values.argmax(axis=0).astype(float) if values.ndim == 2 else values
         first = len(self._kept or ())
         if first + len(block) > _MOST_KEYS:
-            raise DataError(f"With a vector response or per-row constants, boosting takes up to {_MOST_KEYS:,} rows.")
+            raise DataError(f"Where the label cannot be y itself, boosting takes up to {_MOST_KEYS:,} rows.")
         self._kept = block if self._kept is None else concatenate([self._kept, block])
         return -1.0 - np.arange(first, first + len(block))
 
@@ -106,7 +117,16 @@ class Objective:
 
     def __call__(self, y_true: Array, y_pred: Array, sample_weight: Array | None = None) -> tuple[Array, Array]:
         """Each row's gradient and positive curvature, in the form that both libraries' scikit-learn classes take."""
-        z, y, fixed, weights = self._rows(y_true, y_pred, sample_weight)
+        gradient, curvature = (values / self._units for values in self._derivatives(y_true, y_pred, sample_weight))
+        if not (np.abs([gradient, curvature]) <= np.finfo(np.float32).max).all():
+            raise DataError(
+                "The gradient or Hessian no longer fits the booster's single precision, so boosting has diverged. "
+                "Lower the learning rate, or set max_delta_step."
+            )
+        return gradient.reshape(np.shape(y_pred)), curvature.reshape(np.shape(y_pred))
+
+    def _derivatives(self, label: Array, score: Array, sample_weight: Array | None) -> tuple[Array, Array]:
+        z, y, fixed, weights = self._rows(label, score, sample_weight)
         module = self._kernel.module
         _, gradient, hessian = module.row_second_order(z, y, **fixed)
         if self._kernel.info["convex"]:
@@ -116,13 +136,7 @@ class Objective:
         else:
             # Either has the information as its mean; the larger gives the shorter step.
             curvature = np.maximum(np.diagonal(hessian), gradient.T**2)
-        results = gradient.T * weights[:, None], np.maximum(curvature, _LEAST_CURVATURE) * weights[:, None]
-        if not all((np.abs(result) <= np.finfo(np.float32).max).all() for result in results):
-            raise DataError(
-                "The gradient or Hessian no longer fits the booster's single precision, so boosting has diverged. "
-                "Lower the learning rate, or set max_delta_step."
-            )
-        return results[0].reshape(np.shape(y_pred)), results[1].reshape(np.shape(y_pred))
+        return gradient.T * weights[:, None], np.maximum(curvature, _LEAST_CURVATURE) * weights[:, None]
 
     def loss(self, y_true: Array, y_pred: Array, sample_weight: Array | None = None) -> float:
         """The weighted mean of the negative log density; of the deviance, for a family with a dispersion."""
@@ -188,6 +202,14 @@ class Objective:
         if dispersion is None and rowwise.depends_on_dispersion(self._kernel, function):
             raise DataError("This depends on the dispersion, which boosting does not estimate. Give it in `fixed`.")
         return rowwise.at_dispersion(self._kernel, block.fixed, z, dispersion)
+
+
+@np.errstate(over="ignore")
+def _fits_single_precision(kernel: Kernel, y: Array) -> bool:
+    """Whether rounding keeps y in the support, and keeps the differences between rows."""
+    rounded = y.astype(np.float32).astype(float)
+    inside = kernel.module.in_support(rounded, **kernel.constants).all()
+    return bool(inside and np.abs(rounded - y).max() <= 1e-4 * y.std())
 
 
 def _no_columns(rows: Any) -> Array:

@@ -1,7 +1,7 @@
 """The statements of a scoring module that take new rows to their linear predictors `z`, (rows, predictors)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from symglm.codegen.source import literal, quoted
 from symglm.kernels.contract import Array
 from symglm.model.estimate import Estimate
 from symglm.tables.arrays import ArrayCoding
+from symglm.tables.columns import listed
 
 if TYPE_CHECKING:
     from symglm.tables.syntax import Expression
@@ -27,13 +28,19 @@ class Statements:
 
 def statements(estimate: Estimate) -> Statements:
     coding: Any = estimate.coding
-    if isinstance(coding, ArrayCoding):
-        return _of_arrays(coding, estimate.solution.theta)
-    return _of_formulas(coding, estimate.solution.theta)
+    of = _of_arrays if isinstance(coding, ArrayCoding) else _of_formulas
+    theta, relations, k = estimate.solution.theta, estimate.solution.relations, len(coding.layout.predictors)
+    if relations is None:
+        return of(coding, theta[None])
+    # Each relation rides along as k further predictors, which stay within 1 of zero in a row that keeps it.
+    rows = of(coding, np.vstack([theta, relations]))
+    problem = f"The aliased columns ({listed(estimate.aliased, 8)}) leave the prediction undetermined"
+    guard = [f"z, breaches = z[:, :{k}], z[:, {k}:]", f"_refuse((abs(breaches) > 1).any(axis=1), {quoted(problem)})"]
+    return replace(rows, lines=[*rows.lines, *guard])
 
 
-def _of_arrays(coding: ArrayCoding, theta: Array) -> Statements:
-    coefficients = theta.reshape(len(coding.layout.predictors), -1)
+def _of_arrays(coding: ArrayCoding, thetas: Array) -> Statements:
+    coefficients = thetas.reshape(len(thetas) * len(coding.layout.predictors), -1)
     tables = {"COLUMNS": coding.names, "COEFFICIENTS": coefficients[:, int(coding.intercept) :].tolist()}
     lines = [f"z = _matrix(data, COLUMNS, {coding.width}) @ _real(COEFFICIENTS).T"]
     if coding.intercept:
@@ -42,20 +49,21 @@ def _of_arrays(coding: ArrayCoding, theta: Array) -> Statements:
     return Statements(lines, [], tables, f"a matrix with {coding.width} columns{named}")
 
 
-def _of_formulas(coding: "TableCoding", theta: Array) -> Statements:
+def _of_formulas(coding: "TableCoding", thetas: Array) -> Statements:
     from symglm.export.expressions import Printer
 
     printer, plan, k = Printer(coding), coding.plan, len(coding.layout.predictors)
     variables = {factor.name: f"x{number}" for number, factor in enumerate(plan.factors, 1)}
     lines = [f"{variables[factor.name]} = {printer.factor(factor)}" for factor in plan.factors]
-    lines.append(f"z = np.zeros(({'len(x1)' if variables else '_row_count(data)'}, {k}))")
+    lines.append(f"z = np.zeros(({'len(x1)' if variables else '_row_count(data)'}, {k * len(thetas)}))")
     if len(variables) > 1:
         lengths = ", ".join(f"len({variable})" for variable in variables.values())
         lines.append(f'_refuse(len({{{lengths}}}) > 1, "The columns differ in length")')
     shared = len(coding.columns) == 1
-    parts = [theta.reshape(k, -1)] if shared else np.split(theta[None], np.cumsum(coding.layout.widths)[:-1], axis=1)
+    ends = np.cumsum(coding.layout.widths)[:-1]
+    parts = [thetas.reshape(k * len(thetas), -1)] if shared else np.split(thetas, ends, axis=1)
     for position, (formula, columns, part) in enumerate(zip(plan.formulas, coding.columns, parts, strict=True)):
-        target = "z" if shared else f"z[:, {position}:{position + 1}]"
+        target = "z" if shared else f"z[:, {position}::{k}]"
         if columns.intercept:
             lines.append(f"{target} += {printer.table('INTERCEPT', part[:, 0].tolist())}")
         for term in formula.terms:
@@ -98,7 +106,7 @@ def _effects(coding: "TableCoding", columns: "Columns", factors: Sequence["Expre
 def offset_lines(estimate: Estimate, own: list[tuple[int, str]]) -> list[str]:
     """An offset that is passed replaces all those of the fit, as in `Model.predict`."""
     sides = [side for side in estimate.coding.sides if side.role == "offset"]
-    passed = "z += _offset(offset, z.shape)"
+    passed = f"z += _offset(data, offset, z.shape, {literal(estimate.kernel.info['predictors'])})"
     if any(side.column is None and side.values is None for side in sides):
         return [passed]
     own = own + [

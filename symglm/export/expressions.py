@@ -74,17 +74,30 @@ class Printer:
                 first = f"_real({number(left)})" if isinstance(left, ast.Constant) else number(left)
                 return f"({first} {_SIGNS[type(op)]} {number(right)})"
             case ast.BinOp(left, op, right):
-                return f"np.{ARITHMETIC[type(op)].__name__}({number(left)}, {number(right)})"
+                return f"np.{ARITHMETIC[type(op)].__name__}(_truth({number(left)}), _truth({number(right)}))"
+            case ast.UnaryOp(ast.Invert(), operand):
+                return f"np.logical_not(_truth({number(operand)}))"
             case ast.UnaryOp(op, operand):
                 return f"np.{ARITHMETIC[type(op)].__name__}({number(operand)})"
             case ast.BoolOp(op, [first, *rest]):
                 other = rest[0] if len(rest) == 1 else ast.BoolOp(op, rest)
                 return f"np.{ARITHMETIC[type(op)].__name__}({number(first)}, {number(other)})"
             case ast.Compare(left, ops, others):
-                pairs = pairwise(self._node(operand, expression) for operand in (left, *others))
+                pairs = pairwise(self._compared([left, *others], expression))
                 return f"({' & '.join(_comparison(op, *pair) for op, pair in zip(ops, pairs, strict=True))})"
         assert isinstance(node, ast.Call)
         return self._call(node, expression, number(node.args[0]))
+
+    def _compared(self, operands: list[ast.expr], expression: Expression) -> list[str]:
+        """A column is read as what it is compared with, since NumPy would only find that "7" is not 7."""
+        written = [np.asarray(operand.value).dtype.kind for operand in operands if isinstance(operand, ast.Constant)]
+        reader = "_text" if "U" in written else "_numbers"
+        return [
+            f"{reader}(data, {quoted(operand.id)})"
+            if written and isinstance(operand, ast.Name)
+            else self._node(operand, expression)
+            for operand in operands
+        ]
 
     def _call(self, call: ast.Call, expression: Expression, x: str) -> str:
         name, (values, keywords) = name_of(call), options_of(call)

@@ -29,7 +29,6 @@ def scorer(model: Model, path: str | PathLike[str]) -> None:
 
 def scorer_source(estimate: Estimate) -> str:
     rows = design.statements(estimate)
-    constants, scale = _constants(estimate)
     predictors = [*rows.lines, *design.offset_lines(estimate, rows.offsets)]
     predictors += ['_refuse(~np.isfinite(z).all(axis=1), "The linear predictor is not finite")', "return z"]
     functions = [
@@ -37,12 +36,12 @@ def scorer_source(estimate: Estimate) -> str:
             "predict",
             ["fixed: Any = None"],
             "E[y] for each row; a column for each class of a vector.",
-            _mean(estimate, bool(constants), scale),
+            _mean(estimate),
         ),
         _function("linear_predictors", [], "One column for each predictor, with the offset.", predictors),
     ]
     classes = estimate.coding.classes
-    tables = {**({} if classes is None else {"CLASSES": classes}), "CONSTANTS": constants, **rows.tables}
+    tables = {**({} if classes is None else {"CLASSES": classes}), "CONSTANTS": _constants(estimate), **rows.tables}
     wanted = set().union(*map(_read_names, functions))
     imports, helpers = _borrowed(wanted, [estimate.kernel.source, inspect.getsource(runtime)])
     head = _head(estimate, rows.takes, any("scipy" in line for line in imports))
@@ -50,29 +49,37 @@ def scorer_source(estimate: Estimate) -> str:
     return "\n\n\n".join([head + "\n\n" + "\n".join(imports), *functions, *helpers, "\n".join(assignments)]) + "\n"
 
 
-def _constants(estimate: Estimate) -> tuple[dict[str, tuple[str, Any]], float]:
-    """Where each constant comes from, and the factor that takes the fitted predictors to the module's."""
-    predictor = Predictor.of(estimate, rowwise.depends_on_dispersion(estimate.kernel, "row_mean"))
-    if predictor.dispersion_by_row:
-        raise SymglmError("A model whose mean depends on a dispersion that was given for each row cannot be exported.")
-    scale, bound = rowwise.at_dispersion(estimate.kernel, {}, np.ones(1), predictor.dispersion)
-    columns = {side.key: side.column for side in estimate.coding.sides if side.role == "fixed"}
-    constants = {}
-    for constant in estimate.kernel.info["constants"]:
+def _constants(estimate: Estimate) -> dict[str, tuple[str, Any]]:
+    """Each constant's keyword, and where new rows get it from."""
+    kernel, coding = estimate.kernel, estimate.coding
+    predictor = Predictor.of(estimate, rowwise.depends_on_dispersion(kernel, "row_mean"))
+    bound = rowwise.at_dispersion(kernel, {}, np.ones(1), predictor.dispersion)[1]
+    columns: dict[str, Any] = {side.key: side.column for side in coding.sides if side.role == "fixed"}
+    parts = [part.column for part in coding.plan.response] if hasattr(coding, "plan") else [None]
+    constants: dict[str, tuple[str, Any]] = {}
+    for constant in kernel.info["constants"]:
         name, keyword = constant["name"], constant["keyword"]
-        constants[name] = keyword, float(bound[keyword]) if keyword in bound else columns.get(name)
-    return constants, float(scale[0])
+        if keyword in bound and not (constant["role"] == "dispersion" and predictor.dispersion_by_row):
+            constants[name] = keyword, float(bound[keyword])
+        else:
+            constants[name] = keyword, columns.get(name, None if None in parts else parts)
+    return constants
 
 
-def _mean(estimate: Estimate, has_constants: bool, scale: float) -> list[str]:
-    lines = [f"z = linear_predictors(data, offset=offset).T{f' * {scale!r}' * (scale != 1)}"]
-    lines.append("constants = _constants(data, fixed, CONSTANTS)")
-    if has_constants:
+def _mean(estimate: Estimate) -> list[str]:
+    info, dispersion = estimate.kernel.info, rowwise.dispersion_constant(estimate.kernel.module)
+    lines = [
+        "z = linear_predictors(data, offset=offset).T",
+        "constants = _constants(data, fixed, z.shape[1], CONSTANTS)",
+    ]
+    if info["constants"]:
         lines += [
             "for name, inside in in_sets(**constants).items():",
             '    _refuse(~inside, f"{name} is outside its set")',
         ]
-    if not estimate.kernel.info["unrestricted"]:
+    if dispersion is not None and info["canonical"]:
+        lines.append(f"z = z / dispersion_of(constants[{source.quoted(dispersion['keyword'])}])")
+    if not info["unrestricted"]:
         lines.append('_refuse(~in_domain(z, **constants), "The linear predictor is outside the domain of the link")')
     return [
         *lines,

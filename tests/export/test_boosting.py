@@ -88,6 +88,13 @@ def test_several_predictors_and_a_hessian_that_is_not_positive(boost):
 
 
 @both
+@pytest.mark.parametrize(("family", "shift", "unit"), [("gaussian_location_scale", 0, 1e4), ("gaussian", 1e9, 1)])
+def test_the_units_of_the_response_make_no_difference(boost, family, shift, unit):
+    objective = Objective(family, shift + unit * np.random.default_rng(6).normal(STEP))
+    assert np.abs((objective.predict(boost(objective, 12)[0]) - shift) / unit - STEP).mean() < 0.15
+
+
+@both
 def test_class_labels(boost):
     truth = special.softmax([0 * STEP, STEP, 2 * OTHER], axis=0).T
     labels = np.array(["a", "b", "c"])[np.random.default_rng(2).multinomial(1, truth).argmax(axis=1)]

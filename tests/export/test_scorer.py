@@ -2,6 +2,8 @@ import ast
 import runpy
 import subprocess
 import sys
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -121,6 +123,66 @@ def test_a_mean_that_depends_on_the_dispersion(exported):
     model = symglm.glm("amount ~ x", TRAIN, family=family)
     expected = np.exp(model.coef[0] + model.coef[1] * NEW.x + model.dispersion / 2)
     np.testing.assert_allclose(exported(model)["predict"](NEW), expected, rtol=1e-10)
+    by_row = symglm.glm("amount ~ x", TRAIN, family=family, fixed={"s": "exposure"})
+    np.testing.assert_allclose(exported(by_row)["predict"](NEW), by_row.predict(NEW), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "passed"),
+    [
+        ("amount ~ x", "gaussian", {"fixed": {"sigma": 2}}),
+        ("amount ~ x", "gaussian_location_scale", {"offset": {"mu": "w", "sigma": 1}}),
+        ("g ~ x", "categorical", {"offset": ["w", "x"]}),
+        ("count + trials + h ~ x", "multinomial", {}),
+    ],
+)
+def test_offsets_and_constants_of_new_rows(formula, family, passed, exported):
+    model = symglm.glm(formula, TRAIN, family=family)
+    np.testing.assert_allclose(exported(model)["predict"](NEW, **passed), model.predict(NEW, **passed), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("count ~ x + twice", {"family": "poisson"}),
+        ("count ~ C(g, Sum)*C(h)", {"family": "poisson"}),
+        ("g ~ x + twice", {"family": "categorical"}),
+        ("p ~ x", {"family": "beta", "formulas": {"phi": "~ g*C(h)"}}),
+    ],
+)
+def test_rows_that_aliasing_leaves_open_are_refused(formula, options, exported):
+    train = TRAIN[(TRAIN.g != "c") | (TRAIN.h != 20)].assign(twice=2 * TRAIN.x)
+    model = symglm.glm(formula, train, **options)
+    predict = exported(model)["predict"]
+    np.testing.assert_allclose(predict(train), model.predict(train), rtol=1e-9)
+    with pytest.raises(ValueError, match=r"aliased columns .* row 1"):
+        predict({"x": 2, "twice": [4, 5], "g": "c", "h": [10, 20]})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"when": date(2020, 5, 1)},
+        {"when": [np.datetime64("2020-05-01")]},
+        {"when": pd.Series(pd.to_datetime(["2020-05-01"])).dt.tz_localize("Asia/Tokyo")},
+        {"h": "10.0", "flag": "true"},
+        {"h": Decimal(20), "x": ["0.5", "2"]},
+    ],
+)
+def test_values_are_read_as_the_model_reads_them(change, exported):
+    model = symglm.glm("count ~ when + C(h) + C(flag) + x", TRAIN, family="poisson")
+    row = {"when": 1.6e9, "h": 10, "flag": False, "x": 1} | change
+    np.testing.assert_allclose(exported(model)["predict"](row), model.predict(row), rtol=1e-10)
+
+
+@pytest.mark.parametrize("change", [{"g": 1}, {"flag": 2}, {"x": "007"}, {"x": np.ma.array([1.0], mask=True)}])
+def test_values_that_the_model_refuses(change, exported):
+    model = symglm.glm("count ~ I(g == 'a') + I(flag & (x > 2))", TRAIN, family="poisson")
+    row = {"g": "a", "flag": 1, "x": 1}
+    for predict in (model.predict, exported(model)["predict"]):
+        assert predict(row).shape == (1,)
+        with pytest.raises(ValueError, match=next(iter(change.keys() - {"flag"}), "truth")):
+            predict(row | change)
 
 
 def test_scipy_is_needed_only_for_a_special_function_and_is_announced(exported, tmp_path):
