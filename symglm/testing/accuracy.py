@@ -96,18 +96,18 @@ class _Judge:
         self.precisions = _NUMERIC_PRECISIONS if law.is_numeric else _PRECISIONS
         self.usual = np.array([span.at(0.25) for span in view.spans])
         constants = subject.space.symbols(example.fixed)
+        self.given = {"y": example.y.item()} if example.y.ndim == 0 else {}
         self.truth = lambda x, bits: truth_at(law, x, view.spans, example.y, constants, bits)
         self.values = cache(lambda x: view.evaluate(np.array(x)[:, None]))
 
     def settles(self, name: str, x: Array) -> bool:
         """Whether the value at x is shown to be right. One that is shown to be wrong raises a Violation."""
         output = self.view.outputs[name]
-        holes = self.subject.holes(output.claims)
-        place = dict(zip(self.view.names, x, strict=True))
-        if any(all(low <= place[v] <= high for v, (low, high) in box.items() if v in place) for box in holes):
+        got = self.values(tuple(x))[name]
+        floor, shift = self._floors(output, x, got.shape), context().zero
+        got = got.ravel()
+        if np.isinf(floor).all():
             return False
-        got = self.values(tuple(x))[name].ravel()
-        floor, shift = np.full(len(got), 1.0 if holes else output.floor), context().zero
         if output.is_matrix and len(got) > 1:
             floor += _BESIDE_LARGEST * np.nan_to_num(np.abs(got), posinf=0).max()
         if output.shifted:
@@ -121,10 +121,21 @@ class _Judge:
             floor, shift = floor + abs(usual), usual - exact
         return self._compare(name, x, got, floor, np.full(len(got), shift))
 
+    def _floors(self, output: Output, x: Array, shape: tuple[int, ...]) -> Array:
+        """An entry with holes has a floor of 1, and within them an infinite one."""
+        place = self.given | dict(zip(self.view.names, x, strict=True))
+        floors = np.full(shape, output.floor)
+        for entry, box in self.subject.holes(output.claims):
+            within = all(low <= place[v] <= high for v, (low, high) in box.items() if v in place)
+            # A vector family's entries and predictors share their names.
+            for index in [()] if self.law.is_vector else {entry, entry[::-1]}:
+                floors[index] = np.maximum(floors[index], np.inf if within else 1.0)
+        return floors.ravel()
+
     def _compare(self, name: str, x: Array, got: Array, floor: Array, shift: Numbers) -> bool:
         """A value passes once it agrees at any precision. It fails only where two precisions agree on another."""
         output = self.view.outputs[name]
-        unsettled, earlier = np.ones(len(got), bool), np.full(len(got), np.nan)
+        unsettled, earlier = np.isfinite(floor), np.full(len(got), np.nan)
         for rung, bits in enumerate(self.precisions):
             exact = self.truth(x, bits).get(output.truth) + shift
             true = exact.astype(float)

@@ -178,26 +178,33 @@ def start_is_inside(subject: Subject, rows: Rows) -> bool:
 
 
 def escapes_never_rise(subject: Subject, rows: Rows) -> bool:
-    """A convex loss falls for ever along a direction from everywhere or nowhere, so there none may be left out."""
+    """Where one line tells about all, with one predictor or a convex loss, no escape may be left out either."""
     A, applies = subject.call("escape_constraints", rows.y, **rows.fixed)
     axes = np.eye(len(rows.z))
     directions = [*axes, *-axes, axes.sum(axis=0), -axes.sum(axis=0), *(a - b for a, b in permutations(axes, 2))]
     # With several free predictors, an exact fit escapes along a direction of the row's own, which no list could hold.
-    complete = subject.convex and (len(axes) == 1 or subject.info["baseline"]) and not subject.space.is_costly
+    complete = (len(axes) == 1 or (subject.convex and subject.info["baseline"])) and not subject.space.is_costly
     farthest = 1 if subject.space.is_costly else 16
-    distances = np.r_[0, farthest / 2.0 ** np.arange(7, -1, -1), 2.0 ** np.arange(8, 200 * complete, 4)]
-    near = distances <= farthest
-    for row, direction in product(range(rows.z.shape[1]), directions):
+    ahead = np.r_[0, farthest / 2.0 ** np.arange(7, -1, -1), 2.0 ** np.arange(5, 200 * complete)]
+    distances = ahead if subject.convex or not complete else np.r_[-ahead[:0:-1], ahead]
+    near = (distances >= 0) & (distances <= farthest)
+    for row, direction in product(range(rows.z.shape[1]), np.unique(directions, axis=0)):
         z = rows.z[:, [row]] + direction[:, None] * distances
         loss, gradient = subject.call("row_first_order", z, rows.y[..., [row] * len(distances)], **rows.fixed)
         inside, what = subject.space.inside(z, rows.fixed), f"Row {row}'s loss along {direction.tolist()}"
+        slopes = direction @ gradient
         if (A[applies[:, row]] @ direction >= 0).all():
-            rises = ~(np.diff(loss[near]) <= 1e-9 * (1 + np.abs(loss[near][:-1])))
-            require(inside[near] & ~rises.any(), f"{what} goes {loss[near].tolist()}, yet that is listed as an escape.")
-        elif complete and direction @ gradient[:, 0] < -1e-6:
-            falls = inside.all() and (direction @ gradient <= 0).all()
+            never = inside[near].all() and _never_rises(loss[near])
+            require(never, f"{what} goes {loss[near].tolist()}, yet that is listed as an escape.")
+        elif complete and slopes[near][0] < -1e-6 and (inside & (slopes <= 0))[distances >= 0].all():
+            behind = inside & (distances <= farthest) & np.isfinite(loss)
+            falls = _never_rises(loss[behind]) and not (slopes[behind] > 0).any()
             require(not falls, f"{what} falls for ever, yet that is not listed as an escape.")
     return True
+
+
+def _never_rises(loss: Array) -> bool:
+    return bool((np.diff(loss) <= 1e-9 * (1 + np.abs(loss[:-1]))).all())
 
 
 def constants_convert(subject: Subject, rows: Rows) -> bool:

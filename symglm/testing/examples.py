@@ -1,7 +1,7 @@
 """The examples that properties are tried on, drawn from the declared sets."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Example:
 
     def shown(self) -> dict[str, Any]:
         """As plain lists and numbers."""
-        own = {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)[1:]}
+        own = {part.name: np.asarray(getattr(self, part.name)).tolist() for part in fields(self)[1:]}
         return own | ({"fixed": dict(self.fixed)} if self.fixed else {})
 
 
@@ -69,9 +69,8 @@ class Space:
     sizes: Sequence[tuple[int, int]]  # the numbers of predictors and of entries of y that occur together
     bounds: Callable[[Fixed], Sequence[tuple[Any, Any]]]  # of each predictor, or one pair for all
     inside: Callable[[Array, Fixed], Mask]
-    is_costly: bool = (
-        False  # a sum or integral is evaluated numerically, which far from the usual values takes for ever
-    )
+    is_costly: bool = False  # a sum or integral is numeric, which far from the usual values takes for ever
+    marks: Mapping[str, Sequence[float]] = field(default_factory=dict)  # where formulas change, by declared name
 
     @property
     def reach(self) -> float:
@@ -140,13 +139,13 @@ class Space:
 
     def _setting(self, draw: st.DrawFn, reach: float) -> tuple[dict[str, float], int, int]:
         fixed: dict[str, float] = {}
-        for keyword, (_, values) in self.constants.items():
-            fixed[keyword] = draw(Span.of(values, self.symbols(fixed)).strategy(reach))
+        for keyword, (symbol, values) in self.constants.items():
+            fixed[keyword] = draw(Span.of(values, self.symbols(fixed)).strategy(reach, self.marks.get(symbol.name, ())))
         return fixed, *self.sizes[draw(QUARTERS) % len(self.sizes) if len(self.sizes) > 1 else 0]
 
     def _responses(self, draw: st.DrawFn, fixed: Fixed, entries: int, n: int, reach: float) -> Array:
         if isinstance(self.support, ValueSet):
-            member = Span.of(self.support, self.symbols(fixed)).strategy(reach)
+            member = Span.of(self.support, self.symbols(fixed)).strategy(reach, self.marks.get("y", ()))
             return np.array([draw(member) for _ in range(n)])
         shares = np.exp(reach / 2 * np.array([[draw(SIGNED) for _ in range(n)] for _ in range(entries)]))
         if self.support.kind == "one_hot":

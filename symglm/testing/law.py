@@ -6,7 +6,7 @@ Derivatives here are difference quotients at high precision, so they share nothi
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,16 @@ class Formula:
 
     def __init__(self, *expressions: sp.Basic) -> None:
         self.compiled = [compile_expression(expression, {}) for expression in expressions]
+        self.symbols = tuple(sp.Tuple(*expressions).free_symbols)
+        # The link is the same for every y, and b(y) for every z.
+        self._remembered = lru_cache(maxsize=1024)(self._values)
 
     def __call__(self, at: Point) -> Numbers:
-        return np.array([real_value(compiled, at) for compiled in self.compiled], object)
+        return np.array(self._remembered(context().prec, *(at[symbol] for symbol in self.symbols)), object)
+
+    def _values(self, _bits: int, *values: Number) -> list[Number]:
+        at = dict(zip(self.symbols, values, strict=True))
+        return [real_value(compiled, at) for compiled in self.compiled]
 
 
 class Law:
@@ -45,6 +52,7 @@ class Law:
         self.z = [sp.Symbol(name, real=True) for name in record["predictors"]]
         names |= {symbol.name: symbol for symbol in self.z}
         source: Any = natural
+        link: dict[sp.Symbol, sp.Expr] = {}
         if self.is_vector:
             source = vector.expand(form, entries)
             self.y, self.parameters, expression = source.y, source.params, source.expression
@@ -52,17 +60,20 @@ class Law:
             self._of_eta = Formula(*source.params_of_eta.values())
         else:
             self.y, self.parameters, expression = (density.y,), tuple(density.params), density.expression
-            self._link = Formula(*(parse_expression(record["inverse_link"][p.name], names) for p in self.parameters))
+            link = {p: parse_expression(record["inverse_link"][p.name], names) for p in self.parameters}
+            self._link = Formula(*link.values())
+        parts = [sp.S.One if expression is None else expression, sp.S.One if natural is None else source.a]
+        self.is_numeric = sp.Tuple(*parts).has(sp.Sum, sp.Integral)
+        # Written in z, 1 - p cancels in the algebra. No precision would do where p = 1 - exp(-exp(z)).
+        link = {} if self.is_numeric else link
         self.eta_symbols = () if natural is None else source.eta_symbols
         self.eta_sets = () if natural is None else natural.eta_sets * (entries if self.is_vector else 1)
         self.has_statistic_y = natural is not None and tuple(source.T[: len(self.y)]) == tuple(self.y)
         if natural is not None:
-            self._eta, self._a = Formula(*source.eta), Formula(source.a)
+            self._eta, self._a = Formula(*(eta.xreplace(link) for eta in source.eta)), Formula(source.a)
         condition = sp.true if natural is None else natural.eta_condition
         self.eta_condition = None if condition is sp.true else compile_expression(condition, {})
-        self._set_loss(expression, source, density.is_kernel)
-        parts = [sp.S.One if expression is None else expression, sp.S.One if natural is None else source.a]
-        self.is_numeric = sp.Tuple(*parts).has(sp.Sum, sp.Integral)
+        self._set_loss(expression, source, density.is_kernel, link)
         sets = list(density.params.values()) * (entries if self.is_vector else 1)
         self._ends = [Formula(s.low, s.high) if isinstance(s, ValueSet) else Formula(sp.S.Zero, sp.S.One) for s in sets]
         coupled = any(isinstance(s, ValueSet) and symbols_of(s) & {*self.parameters} for s in sets)
@@ -72,7 +83,7 @@ class Law:
             u = sp.Symbol(predictor, real=True)
             self.estimated[names[name]] = u, Formula(parse_expression(text, names | {predictor: u}))
 
-    def _set_loss(self, expression: sp.Expr | None, natural: Any, is_kernel: bool) -> None:
+    def _set_loss(self, expression: sp.Expr | None, natural: Any, is_kernel: bool, link: Mapping[Any, Any]) -> None:
         """The density as it was entered, unless it lacks its normaliser or there is none."""
         self._in_eta = expression is None or is_kernel
         if self._in_eta:
@@ -81,7 +92,7 @@ class Law:
         else:
             assert expression is not None
             parts = expression.as_independent(*self.parameters, as_Add=False)
-            steady, varying = (-sp.log(sp.Abs(part, evaluate=False), evaluate=False) for part in parts)
+            steady, varying = (-sp.log(sp.Abs(part.xreplace(link), evaluate=False), evaluate=False) for part in parts)
         self._varying, self._steady = Formula(varying), Formula(steady)
 
     def placed(self, z: Sequence[Number], at: Point) -> Point:
@@ -93,7 +104,8 @@ class Law:
             return at | dict(zip(self.parameters, self._of_eta(at), strict=True))
         for (constant, (u, formula)), value in zip(self.estimated.items(), z[len(self.z) :], strict=False):
             at[constant] = formula(at | {u: value})[0]
-        return at | dict(zip(self.parameters, self._link(at | dict(zip(self.z, z, strict=False))), strict=True))
+        at |= zip(self.z, z, strict=False)
+        return at | dict(zip(self.parameters, self._link(at), strict=True))
 
     def eta(self, z: Sequence[Number], at: Point) -> Numbers:
         placed = self.placed(z, at)
@@ -121,6 +133,17 @@ class Law:
         if not inside or self.eta_condition is None:
             return inside
         return bool(self.eta_condition(placed | dict(zip(self.eta_symbols, self.eta(z, at), strict=True))))
+
+
+def marks_of(form: Form) -> dict[sp.Symbol, tuple[float, ...]]:
+    """For y and each constant, the numbers that the family compares it with. Random values would seldom hit them."""
+    parts = [form.density.expression, *(() if form.natural is None else (form.natural.a, *form.natural.eta))]
+    marks: dict[sp.Symbol, set[float]] = {}
+    for test in sp.Tuple(*(part for part in parts if part is not None)).atoms(sp.Rel, sp.KroneckerDelta):
+        for symbol, number in permutations(test.args[:2]):
+            if symbol.is_Symbol and number.is_Rational:
+                marks.setdefault(symbol, set()).add(float(number))
+    return {symbol: tuple(sorted(numbers)) for symbol, numbers in marks.items()}
 
 
 def form_of(record: Mapping[str, Any]) -> Form:

@@ -21,6 +21,7 @@ from symglm.testing.subject import Subject
 _TOLERANCE = 1e-7
 _MOST_DOUBT = 1e-4
 _MOST_TERMS = 20_000
+_FAR = 1e9  # no module promises that its loss keeps any digits at responses beyond this
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,15 @@ def moments_hold(subject: Subject, example: Rows) -> bool:
     return settled
 
 
-def _scalar_rule(subject: Subject, example: Rows) -> Quadrature:
+def _scalar_rule(subject: Subject, example: Rows) -> Quadrature | None:
     axis = axis_of(distribution.Rows(subject.described_by, example.z, example.fixed, np.arange(1)))
+    steps, far = [], 0.0
     try:
-        steps = list(cover(axis, negligible=1e-25))
+        for panels in cover(axis, negligible=1e-25):
+            steps.append(panels)
+            far += panels.shares[np.abs(axis.response(panels.t, panels.row)) > _FAR].sum()
+            if far > _MOST_DOUBT:
+                return None
     except DataError as error:
         raise Violation(str(error).split(", at the")[0].replace("of row 0 ", "") + ".") from error
     side = np.concatenate([panels.side for panels in steps])
@@ -94,8 +100,9 @@ def _scalar_rule(subject: Subject, example: Rows) -> Quadrature:
         if not (axis.discrete and axis.response(t[-1, panel])[0] in subject.call("support_grid", **example.fixed)[:2]):
             doubts.append(10 * shares * each[panel])
     inside = np.clip(t, *axis.cuts) if isinstance(axis, Line) else t
-    doubts += [100 * shares * (t < inside), 100 * shares * (t > inside)]
-    return Quadrature(axis.response(inside).ravel(), shares.ravel(), np.reshape(doubts, (len(doubts), -1)))
+    y = axis.response(inside)
+    doubts += [100 * shares * (t < inside), 100 * shares * (t > inside), shares * (y < -_FAR), shares * (y > _FAR)]
+    return Quadrature(y.ravel(), shares.ravel(), np.reshape(doubts, (len(doubts), -1)))
 
 
 def _vector_rule(subject: Subject, example: Rows) -> Quadrature | None:

@@ -10,7 +10,7 @@ import numpy as np
 from symglm.kernels.contract import Array
 from symglm.testing.compare import require, require_close
 from symglm.testing.examples import Data
-from symglm.testing.subject import PUBLIC, Subject
+from symglm.testing.subject import PUBLIC, Subject, takes
 from symglm.testing.truth import truth_at
 
 _STEPS = 4.0 ** -np.arange(5)
@@ -19,7 +19,8 @@ _ROUNDING = 1e-12  # what a function's value may lose, relative to 1 + its size
 
 def value(subject: Subject, name: str, data: Data, **weights: Any) -> Array:
     """The result of one of the three, which must be finite and of the right shape."""
-    result = subject.call(name, data.theta, data.X, data.y, **data.fixed, **weights)
+    fixed = {k: v for k, v in data.fixed.items() if subject.generated or takes(subject.functions[name], k)}
+    result = subject.call(name, data.theta, data.X, data.y, **fixed, **weights)
     shape = (len(data.theta),) * PUBLIC.index(name)
     require(
         result is not None and np.shape(result) == shape, f"{name} must give the shape {shape}, not {result!r:.200}."
@@ -33,7 +34,8 @@ def _differences(function: Callable[[float], Array], longest: float) -> tuple[Ar
     """The derivative at 0 and a bound on its error.
 
     Central differences at shrinking steps are extrapolated in pairs. A result's error is its distance from its
-    neighbours, plus the rounding that its step magnifies, and the result with the least is taken.
+    neighbours, plus the rounding that its step magnifies, and the result with the least is taken. At a kink, as in
+    Huber's loss, any value between the two one-sided slopes is right.
     """
     steps = longest * _STEPS
     ends = np.array([[np.ravel(function(sign * step)) for sign in (1, -1)] for step in steps])
@@ -43,7 +45,9 @@ def _differences(function: Callable[[float], Array], longest: float) -> tuple[Ar
     rounding = _ROUNDING * (1 + np.abs(ends[2:]).max(axis=1)) / steps[2:, None]
     errors = gaps + np.vstack([gaps[1:], gaps[-1:]]) + rounding
     best = errors.argmin(axis=0), np.arange(errors.shape[1])
-    return better[1:][best], 4 * errors[best]
+    bends = (ends[-2:].sum(axis=1) - 2 * np.ravel(function(0))) / steps[-2:, None]
+    jump = np.abs(4 * bends[1] - bends[0]) / 3
+    return better[1:][best], 4 * errors[best] + jump
 
 
 def _matches_differences(subject: Subject, data: Data, name: str, source: str) -> bool:

@@ -5,7 +5,7 @@ and floats that it draws, so with those a seed would not give the same examples 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -88,14 +88,17 @@ class Span:
             return self.low + _short(math.exp(t)) if below else self.high - _short(math.exp(t))
         return _short(t)
 
-    def strategy(self, reach: float) -> st.SearchStrategy[float]:
-        """Members with |t| up to `reach`. Closed ends and whole numbers, where forms tend to change, come often."""
+    def strategy(self, reach: float, marks: Sequence[float]) -> st.SearchStrategy[float]:
+        """Members with |t| up to `reach`. Marks, closed ends and whole numbers, where forms change, come often."""
+        marks = [mark for mark in marks if mark in self]
 
         def member(drawn: tuple[float, int]) -> float:
             t, kind = drawn
             value = self.at(t * reach)
             if (self.low, self.high, self.step) == (-math.inf, math.inf, 0.0):
                 value = _short(math.sinh(t * reach) / 2)
+            if kind == 2 and marks:
+                return marks[round(t * 97) % len(marks)]
             if kind < 3:
                 return value
             end = self.low if t < 0 else self.high

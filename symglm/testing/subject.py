@@ -1,9 +1,11 @@
 """What is being checked: a generated module, or a user's own loss, gradient and Hessian."""
 
 import importlib.util
+import inspect
 import os
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,13 @@ import sympy as sp
 
 from symglm.errors import SymglmError
 from symglm.kernels.contract import Info
+from symglm.kernels.kernel import Kernel
 from symglm.kernels.loading import kernel_for
 from symglm.symbolic.form import ValueSet
 from symglm.symbolic.sets import assumptions, parse_set
+from symglm.tables.sides import constant_named
 from symglm.testing.examples import Space
-from symglm.testing.law import Law, form_of, law_of
+from symglm.testing.law import Law, form_of, law_of, marks_of
 from symglm.testing.result import Violation
 from symglm.testing.spans import Span
 
@@ -45,10 +49,12 @@ class Subject:
     def keywords(self, role: str) -> list[str]:
         return [constant["keyword"] for constant in self.info["constants"] if constant["role"] == role]
 
-    def holes(self, quantities: Sequence[str]) -> list[Mapping[str, Sequence[float]]]:
-        """The boxes in which the module itself says that it found no accurate form for an entry of these."""
-        declared = self.described_by.ACCURACY.get("holes", {})
-        return [box for name, boxes in declared.items() if name.split("[")[0] in quantities for box in boxes]
+    def holes(self, quantities: Sequence[str]) -> Iterator[tuple[tuple[int, ...], Mapping[str, Sequence[float]]]]:
+        """The entries of these, and the boxes, for which the module itself says that it found no accurate form."""
+        for name, boxes in self.described_by.ACCURACY.get("holes", {}).items():
+            quantity, _, entry = name.partition("[")
+            if quantity in quantities:
+                yield from ((tuple(map(int, re.findall(r"\d+", entry))), box) for box in boxes)
 
     def has(self, name: str) -> bool:
         return name in self.functions
@@ -74,7 +80,7 @@ class Declared:
     family: Any = None
     support: str | None = None
     domain: str | Sequence[str] | None = None
-    fixed: Mapping[str, str] | None = None
+    fixed: Mapping[str, str | float] | None = None
     convex: bool | None = None
 
 
@@ -105,7 +111,8 @@ def subject_of(target: Any, link: Any, functions: Mapping[str, Any], declared: D
 
 
 def _described(module: Any, title: str, arguments: str, functions: Mapping[str, Any]) -> Subject:
-    info, density = module.INFO, form_of(module.RECORD).density
+    info, form = module.INFO, form_of(module.RECORD)
+    density, marks = form.density, marks_of(form)
     declared = {symbol.name: (symbol, values) for symbol, values in density.fixed.items()}
     sizes = [(len(info["predictors"]), 1)] if info["predictors"] else [(K - info["baseline"], K) for K in _ENTRIES]
     space = Space(
@@ -115,6 +122,7 @@ def _described(module: Any, title: str, arguments: str, functions: Mapping[str, 
         lambda fixed: module.predictor_bounds(**fixed),
         lambda z, fixed: module.in_domain(z, **fixed),
         law_of(module.RECORD, sizes[0][1]).is_numeric,
+        {symbol.name: numbers for symbol, numbers in marks.items()},
     )
     model = f"{info['family']} with {info['link']}"
     convex = info["convex"] or info["canonical"]
@@ -128,16 +136,58 @@ def _handwritten(title: str, arguments: str, functions: Mapping[str, Any], link:
             "gradient(theta, X, y). Check needs those two; hessian is optional."
         )
     if declared.family is not None:
-        if (declared.support, declared.domain, declared.fixed) != (None, None, None):
-            raise SymglmError("The family states the support, the domain and the constants, so leave those out.")
-        subject = _described(kernel_for(declared.family, link).module, title, arguments, functions)
-        return replace(subject, generated=False, convex=subject.convex if declared.convex is None else declared.convex)
+        if (declared.support, declared.domain) != (None, None):
+            raise SymglmError("The family states the support and the domain, so leave those out.")
+        kernel = kernel_for(declared.family, link)
+        subject = _described(kernel.module, title, arguments, functions)
+        held = _held_constants(kernel, functions, declared.fixed or {})
+        constants = {k: (symbol, held.get(k, values)) for k, (symbol, values) in subject.space.constants.items()}
+        convex = subject.convex if declared.convex is None else declared.convex
+        return replace(subject, space=replace(subject.space, constants=constants), generated=False, convex=convex)
     if declared.support is None or link is not None:
         raise SymglmError(
             'Say what the functions are for: family="poisson" (with its link, if it is not the default), or at least '
             'the support of y, as in support="{0, 1, ...}".'
         )
     return Subject(title, arguments, functions, _declared_space(declared), bool(declared.convex), False)
+
+
+def _held_constants(kernel: Kernel, functions: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[str, ValueSet]:
+    """The constants that keep one value: those given, and a dispersion that the functions leave out, which is 1."""
+    held = {constant_named(kernel, name)["keyword"]: value for name, value in fixed.items()}
+    for constant in kernel.info["constants"]:
+        keyword = constant["keyword"]
+        if keyword in held:
+            if not (_is_number(held[keyword]) and kernel.module.in_sets(**{keyword: float(held[keyword])})[keyword]):
+                raise SymglmError(
+                    f"With a family, {keyword} must be a number in {constant['set']}, not {held[keyword]!r}."
+                )
+        elif constant["role"] != "row_sum" and not takes(functions["loss"], keyword):
+            if constant["role"] != "dispersion":
+                raise SymglmError(
+                    f"The family has the constant {keyword}, which loss does not take. Add that keyword to the "
+                    f'functions, or say which value they assume with fixed={{"{keyword}": ...}}.'
+                )
+            held[keyword] = kernel.module.constant_of(1.0)
+    return {keyword: _only(value) for keyword, value in held.items()}
+
+
+def takes(function: Any, keyword: str) -> bool:
+    """Whether the function names this argument, or accepts any."""
+    return any(p.name == keyword or p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+
+
+def _is_number(value: Any) -> bool:
+    """On the command line it comes as text."""
+    try:
+        return bool(np.isfinite(float(value)))
+    except (TypeError, ValueError):
+        return False
+
+
+def _only(value: Any) -> ValueSet:
+    number = sp.Rational(float(value))
+    return ValueSet(number, number, True, True, members=(number,))
 
 
 def _declared_space(declared: Declared) -> Space:
@@ -150,7 +200,7 @@ def _declared_space(declared: Declared) -> Space:
         return values
 
     for name, text in (declared.fixed or {}).items():
-        values = scalar_set(text)
+        values = _only(text) if _is_number(text) else scalar_set(text)
         names[name] = sp.Symbol(name, **assumptions(values))
         constants[name] = names[name], values
     texts = declared.domain or "(-oo, oo)"

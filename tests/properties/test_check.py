@@ -12,7 +12,7 @@ from scipy import special
 import symglm
 from symglm.testing import properties
 
-POISSON = (Path(symglm.generated.__file__).parent / "poisson_log.py").read_text(encoding="utf-8")
+GENERATED = Path(symglm.generated.__file__).parent
 
 
 def loss(theta, X, y):
@@ -31,11 +31,12 @@ def failed(result):
     return {name for name, check in result.checks.items() if check.status == "failed"}
 
 
-def patched(tmp_path, function, change):
-    """The Poisson's module, with `value`, the result of one function, changed."""
+def patched(tmp_path, function, change, module="poisson_log", more=""):
+    """A built-in module, with `value`, the result of one function, changed."""
     path = tmp_path / "patched.py"
-    wrapper = f"_true = {function}\n\ndef {function}(z, *others):\n    value = _true(z, *others)\n    return {change}"
-    path.write_text(f"{POISSON}\n{wrapper}\n", encoding="utf-8")
+    wrapper = f"def {function}(z, *y, **fixed):\n    value = _true(z, *y, **fixed)\n    return {change}"
+    source = (GENERATED / f"{module}.py").read_text(encoding="utf-8")
+    path.write_text(f"{source}\n_true = {function}\n{wrapper}\n{more}\n", encoding="utf-8")
     return path
 
 
@@ -62,6 +63,29 @@ def test_right_functions_pass_with_only_a_support():
 def test_each_slip_fails_its_own_properties(wrong, expected):
     given = {"loss": loss, "gradient": gradient, "hessian": hessian, "family": "poisson", **wrong}
     assert failed(symglm.check(**given, shrink=False, examples=10)) == expected
+
+
+def of_rows(row_loss, row_gradient):
+    return {
+        "loss": lambda theta, X, y: row_loss(X @ theta, y).sum(),
+        "gradient": lambda theta, X, y: X.T @ row_gradient(X @ theta, y),
+    }
+
+
+def test_constants_that_the_functions_assume():
+    least_squares = of_rows(lambda z, y: (z - y) ** 2 / 2, lambda z, y: z - y)
+    assert symglm.check(**least_squares, family="gaussian", examples=5).ok
+    ten_trials = of_rows(lambda z, y: 10 * np.logaddexp(0, z) - y * z, lambda z, y: 10 * special.expit(z) - y)
+    assert symglm.check(**ten_trials, family="binomial", fixed={"n": 10}, examples=5).ok
+    assert failed(symglm.check(**ten_trials, family="binomial", fixed={"n": 9}, shrink=False)) == {"density"}
+
+
+def test_any_slope_between_the_two_sides_of_a_kink_is_right():
+    def pinball(low):
+        return of_rows(lambda z, y: np.maximum(9 * (y - z), z - y), lambda z, y: np.where(y > z, low, 1))
+
+    assert symglm.check(**pinball(-9), support="(-oo, oo)").ok
+    assert failed(symglm.check(**pinball(-9.001), support="(-oo, oo)", shrink=False)) == {"gradient"}
 
 
 def test_several_predictors_a_restricted_domain_constants_and_weights():
@@ -132,6 +156,34 @@ def test_row_wise_functions_are_held_to_account(tmp_path, function, change, prop
     assert failed(symglm.check(patched(tmp_path, function, change), only=prop, shrink=False)) == {prop}
 
 
+@pytest.mark.parametrize(
+    ("module", "function", "change", "prop"),
+    [
+        ("bernoulli_cloglog", "row_loss", "value * (1 + 1e-3 * (z[0] > 32))", "accuracy"),
+        ("tweedie_log", "row_variance", "value * (1 + 1e-3 * (fixed['power'] == 2))", "accuracy"),
+        ("gaussian_log", "escape_constraints", "value[0], value[1] | True", "escapes"),
+    ],
+)
+def test_faults_in_far_corners(tmp_path, module, function, change, prop):
+    assert failed(symglm.check(patched(tmp_path, function, change, module), only=prop, shrink=False)) == {prop}
+
+
+@pytest.mark.parametrize(
+    ("holes", "ok"),
+    [
+        ({"gradient[1]": [{"z2": [5, 99]}]}, True),
+        ({"gradient[0]": [{"z2": [5, 99]}]}, False),
+        ({"gradient[1]": [{"z2": [5, 99], "y": [0.4, 0.6]}]}, False),
+    ],
+)
+def test_a_declared_hole_excuses_only_itself(tmp_path, holes, ok):
+    change = "value[0], value[1] + [[0], [1]] * (z[1] > 6)"
+    path = patched(
+        tmp_path, "row_first_order", change, "gaussian_location_scale_identity_log", f"ACCURACY['holes'] = {holes}"
+    )
+    assert symglm.check(path, only="accuracy", shrink=False).ok == ok
+
+
 def test_a_family_file_and_progress(tmp_path):
     path = tmp_path / "rayleigh.toml"
     path.write_text('density = "y/s^2 * exp(-y^2/(2*s^2))"\nsupport = "(0, oo)"\nparams = {s = "(0, oo)"}\n')
@@ -156,6 +208,8 @@ def test_a_result_with_nothing_passed_is_not_ok():
         ({"target": "poisson", "sead": 1}, "Did you mean 'seed'"),
         ({"target": "poisson", "support": "{0, 1}"}, "leave out support"),
         ({"loss": loss, "gradient": gradient}, "Say what the functions are for"),
+        ({"loss": loss, "gradient": gradient, "family": "binomial"}, "constant n, which loss does not take"),
+        ({"loss": loss, "gradient": gradient, "family": "binomial", "fixed": {"n": 2.5}}, "n must be a number in"),
         ({"loss": loss, "support": "{0, 1}"}, "needs those two"),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 import symglm
-from symglm.kernels.distribution import cdf, draw, tails
+from symglm.kernels.distribution import draw, tails
 from symglm.kernels.kernel import Kernel
 from symglm.kernels.loading import kernel_for
 
@@ -53,7 +53,7 @@ def test_draws_and_probabilities_against_scipy(family, centres, reference, predi
     upto = true.cdf(y)
     below = upto - true.pmf(y) if kernel.info["response"] == "discrete" else upto
     assert stats.kstest(rng.uniform(np.minimum(below, upto), upto), "uniform").pvalue > 1e-3
-    np.testing.assert_allclose(cdf(kernel, z, y, fixed), [below, upto], atol=tolerance, rtol=0)
+    np.testing.assert_allclose(tails(kernel, z, y, fixed).cumsum(axis=0)[:2], [below, upto], atol=tolerance, rtol=0)
 
 
 def test_a_derived_family_with_no_mean():
@@ -143,7 +143,7 @@ def test_refusals():
     with pytest.raises(symglm.SymglmError, match=r"no b\(y\)"):
         draw(kernel_for("tweedie"), np.zeros((1, 2)), {"power": 1.5}, rng)
     with pytest.raises(symglm.SymglmError, match="vector response"):
-        cdf(kernel_for("dirichlet"), np.zeros((2, 1)), np.full((2, 1), 0.5), {})
+        tails(kernel_for("dirichlet"), np.zeros((2, 1)), np.full((2, 1), 0.5), {})
     with pytest.raises(symglm.DataError, match=r"row 1, \[-1.0\], give no distribution"):
         draw(kernel_for("poisson", "identity"), np.array([[1.0, -1]]), {}, rng)
     with pytest.raises(symglm.DataError, match=r"row 1 add up to .* too extreme"):

@@ -57,12 +57,6 @@ def tails(kernel: Kernel, z: Array, y: Array, fixed: Mapping[str, Constant]) -> 
     return result
 
 
-def cdf(kernel: Kernel, z: Array, y: Array, fixed: Mapping[str, Constant]) -> tuple[Array, Array]:
-    """P[Y < y] and P[Y <= y] for a scalar response."""
-    below, at, _ = tails(kernel, z, y, fixed)
-    return below, np.minimum(below + at, 1.0)
-
-
 def _rows(kernel: Kernel, z: Array, fixed: Mapping[str, Constant], purpose: str) -> Rows:
     if not kernel.info["has_density"]:
         raise SymglmError(
