@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -57,7 +58,12 @@ def kind_of(column: Column) -> Kind:
 
 def library_of(values: object) -> str:
     """The package that defines the type of `values` or, for a user's subclass, its base. Nothing is imported."""
-    packages = [base.__module__.partition(".")[0] for base in type(values).__mro__]
+    return _package_of(type(values))
+
+
+@lru_cache(maxsize=64)
+def _package_of(kind: type) -> str:
+    packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
     known = ("numpy", "pandas", "polars", "pyarrow", "scipy", "dask")
     return next((package for package in packages if package in known), packages[0])
 
@@ -186,14 +192,17 @@ def _from_objects(codes: NDArray[Any], objects: list[Any], kind: Kind) -> Column
 def _from_pandas(values: Any, name: str, kind: Kind) -> Column:
     import pandas as pd
 
-    dtype, array = values.dtype, getattr(values, "array", values)
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and (dtype.kind == "f" or (dtype.kind in "biu" and kind != "labels")):
+        return values.values
+    array = getattr(values, "array", values)
     if isinstance(dtype, pd.CategoricalDtype):
         return _labels(array.codes, dtype.categories.tolist(), "declared")
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(array.__arrow_array__(), name, kind)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return _from_times(array.tz_convert(None).to_numpy(), kind)
-    if kind != "labels" and pd.api.types.infer_dtype(values, skipna=False) == "floating" and dtype.kind == "O":
+    if kind != "labels" and dtype.kind == "O" and pd.api.types.infer_dtype(values, skipna=False) == "floating":
         return np.asarray(values, dtype=np.float64)
     if dtype.kind == "O" or (kind == "labels" and dtype.kind in "biu"):
         try:

@@ -36,6 +36,8 @@ class ReadOptions:
 
 def read_options_from(given: Mapping[str, Any] | None, defaults: Mapping[str, Any] | None = None) -> ReadOptions:
     """The user's `read_options`, checked. `defaults` are a fitted model's `spelling`."""
+    if given is None and not defaults:
+        return ReadOptions()
     if not isinstance(given, Mapping | None):
         raise DataError(f'read_options must be a dict such as {{"decimal": ","}}, not {type(given).__name__}.')
     given = {name: value for name, value in (given or {}).items() if value is not None and not _is_empty(value)}
