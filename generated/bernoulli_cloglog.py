@@ -23,7 +23,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [0, 1]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 import math
@@ -206,17 +207,18 @@ def row_information(z: Array) -> Array:
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
     t0 = np.exp(z[0])
-    t1 = np.expm1(-t0)
-    t2 = t1**2
-    slope = -np.exp(2 * z[0] - t0) * (t0 + 2 * t1) / t2
-    rows0 = z[0] > 32
+    t1 = -t0
+    t2 = np.expm1(t1)
+    t3 = t2**2
+    slope = -t0**2 * np.exp(t1) * (t0 + 2 * t2) / t3
+    rows0 = z[0] > 16
     if rows0.any():
-        t3 = np.exp(3 * z[0] - t0) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t0)))
-        slope = np.where(rows0, -t3 / t2, slope)
+        t4 = np.exp(3 * z[0] - t0) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t0)))
+        slope = np.where(rows0, -t4 / t3, slope)
     rows1 = z[0] < -32
     if rows1.any():
-        t4 = _exp_tail(t0, 1)
-        slope = np.where(rows1, -t0 * (1 + t4 * (t0 - 2)) / t4**2, slope)
+        t5 = _exp_tail(t0, 1)
+        slope = np.where(rows1, -t0 * (1 + t5 * (t0 - 2)) / t5**2, slope)
     return slope
 
 
@@ -303,30 +305,6 @@ def _lowest_loss(y: Array) -> Array:
     return np.full(np.shape(y), lowest, dtype=float)
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _exp_tail(x: Any, order: int) -> Any:
-    """(exp(x) less its first `order` Taylor terms) / x**order."""
-    far = np.expm1(x) / x
-    if order == 1:
-        return np.where(x == 0, 1.0, far)
-    for k in range(1, order):
-        far = (far - 1 / math.factorial(k)) / x
-    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
-
-
-def _times(weight: Any, value: Any) -> Any:
-    """A product that is zero where the weight is, even if the value has overflowed."""
-    return np.where(weight == 0, 0.0, weight * value)
-
-
 def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -380,6 +358,30 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _exp_tail(x: Any, order: int) -> Any:
+    """(exp(x) less its first `order` Taylor terms) / x**order."""
+    far = np.expm1(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (far - 1 / math.factorial(k)) / x
+    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
+
+
+def _times(weight: Any, value: Any) -> Any:
+    """A product that is zero where the weight is, even if the value has overflowed."""
+    return np.where(weight == 0, 0.0, weight * value)
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -453,10 +455,10 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-12,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter p": 1e-12,
+        "information slope": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,

@@ -24,7 +24,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
     y in [0, 1]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -116,6 +117,9 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
+    # 0.6931471805599453 is log(2)
+    # 1.3862943611198906 is 2*log(2)
     t0 = 0.7071067811865476 * z[0]
     t1 = np.log(special.erfc(t0))
     t2 = -0.7071067811865476 * z[0]
@@ -140,6 +144,10 @@ def row_loss(z: Array, y: Array) -> Array:
 def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     y = np.asarray(y, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
+    # 0.7978845608028654 is sqrt(2)/sqrt(pi)
+    # 1.3862943611198906 is 2*log(2)
+    # 0.6931471805599453 is log(2)
     t0 = 1 - y
     t1 = 0.7071067811865476 * z[0]
     t2 = special.erfc(t1)
@@ -173,6 +181,15 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
 def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """As `row_first_order`, with the Hessian in z."""
     y = np.asarray(y, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
+    # 0.7978845608028654 is sqrt(2)/sqrt(pi)
+    # 2.5066282746310007 is sqrt(2)*sqrt(pi)
+    # 0.3183098861837907 is 1/pi
+    # 1.3862943611198906 is 2*log(2)
+    # 0.6931471805599453 is log(2)
+    # 5.013256549262001 is 2*sqrt(2)*sqrt(pi)
+    # 0.4052847345693511 is 4/pi**2
+    # 1.4142135623730951 is sqrt(2)
     t0 = 1 - y
     t1 = 0.7071067811865476 * z[0]
     t2 = special.erfc(t1)
@@ -236,6 +253,8 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
 @np.errstate(all="ignore")
 def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
+    # 0.6366197723675814 is 2/pi
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = np.exp(-0.5 * z[0]**2)
     t1 = -0.7071067811865476 * z[0]
     t2 = 0.7071067811865476 * z[0]
@@ -254,6 +273,10 @@ def row_information(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_information_slope(z: Array) -> Array:
     """The derivative of the information in z."""
+    # 0.4052847345693511 is 4/pi**2
+    # 0.7071067811865476 is sqrt(2)/2
+    # 2.5066282746310007 is sqrt(2)*sqrt(pi)
+    # 6.283185307179586 is 2*pi
     t0 = np.exp(-0.5 * z[0]**2)
     t1 = 0.7071067811865476 * z[0]
     t2 = special.erfc(t1)
@@ -289,6 +312,7 @@ def row_deviance(z: Array, y: Array) -> Array:
 @np.errstate(all="ignore")
 def row_mean(z: Array) -> Array:
     """E[y]; not finite where there is none."""
+    # 0.7071067811865476 is sqrt(2)/2
     mean = 0.5 * special.erfc(-0.7071067811865476 * z[0])
     return mean
 
@@ -296,6 +320,7 @@ def row_mean(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
+    # 0.7071067811865476 is sqrt(2)/2
     variance = 0.25 * special.erfc(-0.7071067811865476 * z[0]) * special.erfc(0.7071067811865476 * z[0])
     return variance
 
@@ -303,6 +328,7 @@ def row_variance(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
+    # 0.7071067811865476 is sqrt(2)/2
     parameter1 = 0.5 * special.erfc(-0.7071067811865476 * z[0])
     return (parameter1,)
 
@@ -357,19 +383,11 @@ def escape_constraints(y: Array) -> tuple[Array, Mask]:
 def _lowest_loss(y: Array) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     y = np.asarray(y, dtype=float)
+    # 0.6931471805599453 is log(2)
     t0 = y - 1
     t1 = 0.6931471805599453 * t0 + t0 * np.log(1 - y) - y * np.log(y)
     lowest = np.where(y == 0, -0.6931471805599453, np.where(y == 1, 0, t1))
     return lowest
-
-
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
 
 
 def _require(holds: Any, problem: str) -> None:
@@ -425,6 +443,15 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -498,10 +525,10 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-12,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter p": 1e-12,
+        "information slope": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,

@@ -21,14 +21,13 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
 
 No accurate form was found for
     loss: z2 > 23
-    hessian[0, 0]: z2 > 11 and z1 > 11; z2 > 1.1e-12 and z1 < -5.7; z1 < -11 and y < 1
-    hessian[1, 0]: z2 > 0 and z1 > 0; z2 > 0 and z1 < 1.1e-12; z2 < 1.1e-12 and z1 > 0; z2 < 1.1e-12 and z1 <
-        1.1e-12
-    hessian[1, 1]: z2 > 0 and z1 > 0; z2 > 0 and z1 < 1.1e-12; z2 < 1.1e-12 and z1 < 1.1e-12; z2 < 1.1e-12 and
-        z1 > 0
+    hessian[0, 0]: z1 < -11; z2 > 11 and y > 1
+    hessian[1, 0]: z2 < -11; z1 > 11; n < 3; z2 > 11; z2 < -5.7 and z1 > 3.8; -3.8 < z1 < -2.8
+    hessian[1, 1]: n < 2; z2 < -7.6; z2 > 7.6; z1 < -7.6 and y < 2; z1 > 5.7
     whole loss: z2 > 23
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -344,64 +343,6 @@ def _link(parameters: Array, *, n: Constant) -> Array:
     return z
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _trigamma(x: Any) -> Any:
-    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
-    if np.any(x < 0):
-        reflected = _trigamma(np.where(x < 0, 1 - x, x))
-        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
-    u = 1 / (x + 10)
-    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-    total = u * (1 + u * (0.5 + u * bernoulli))
-    for k in range(9, -1, -1):
-        total += (1 / (x + k)) ** 2
-    return total
-
-
-def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
-    """The change in a polynomial in 1/x with no constant term, by divided differences."""
-    before, after = 1 / x, 1 / (x + step)
-    value = slope = 0.0
-    for coefficient in reversed(coefficients):
-        value = value * before + coefficient
-        slope = slope * after + value
-    return -step * before * after * slope
-
-
-def _loggamma_step(x: Any, step: Any) -> Any:
-    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
-    far = x + 12
-    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
-    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
-    return total - sum(np.log1p(step / (x + k)) for k in range(12))
-
-
-def _digamma_step(x: Any, step: Any) -> Any:
-    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
-    far = x + 12
-    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
-    total = np.log1p(step / far) + _series_step(far, step, *series)
-    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
-
-
-def _trigamma_step(x: Any, step: Any) -> Any:
-    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
-    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
-    total = _series_step(x + 12, step, *series)
-    for k in range(12):
-        before, after = 1 / (x + k), 1 / (x + k + step)
-        total -= step * after * before * (before + after)
-    return total
-
-
 def _floats(value: Any) -> Any:
     """As NumPy floats, which give inf or NaN where Python's would raise."""
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
@@ -458,6 +399,64 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _trigamma(x: Any) -> Any:
+    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
+    if np.any(x < 0):
+        reflected = _trigamma(np.where(x < 0, 1 - x, x))
+        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
+    u = 1 / (x + 10)
+    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+    total = u * (1 + u * (0.5 + u * bernoulli))
+    for k in range(9, -1, -1):
+        total += (1 / (x + k)) ** 2
+    return total
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _loggamma_step(x: Any, step: Any) -> Any:
+    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
+    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
+    return total - sum(np.log1p(step / (x + k)) for k in range(12))
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _search_start(
@@ -562,39 +561,28 @@ ACCURACY: dict[str, Any] = {
     },
     "failures": {
         "loss": ["z2 > 23"],
-        "hessian[0, 0]": ["z2 > 11 and z1 > 11", "z2 > 1.1e-12 and z1 < -5.7", "z1 < -11 and y < 1"],
-        "hessian[1, 0]": [
-            "z2 > 0 and z1 > 0",
-            "z2 > 0 and z1 < 1.1e-12",
-            "z2 < 1.1e-12 and z1 > 0",
-            "z2 < 1.1e-12 and z1 < 1.1e-12",
-        ],
-        "hessian[1, 1]": [
-            "z2 > 0 and z1 > 0",
-            "z2 > 0 and z1 < 1.1e-12",
-            "z2 < 1.1e-12 and z1 < 1.1e-12",
-            "z2 < 1.1e-12 and z1 > 0",
-        ],
+        "hessian[0, 0]": ["z1 < -11", "z2 > 11 and y > 1"],
+        "hessian[1, 0]": ["z2 < -11", "z1 > 11", "n < 3", "z2 > 11", "z2 < -5.7 and z1 > 3.8", "-3.8 < z1 < -2.8"],
+        "hessian[1, 1]": ["n < 2", "z2 < -7.6", "z2 > 7.6", "z1 < -7.6 and y < 2", "z1 > 5.7"],
         "whole loss": ["z2 > 23"],
     },
     "holes": {
         "loss": [{"z2": [23.0, np.inf]}],
-        "hessian[0, 0]": [
-            {"z1": [11.0, np.inf], "z2": [11.0, np.inf]},
-            {"z1": [-np.inf, -5.7], "z2": [1.1e-12, np.inf]},
-            {"y": [-np.inf, 1.0], "z1": [-np.inf, -11.0]},
-        ],
+        "hessian[0, 0]": [{"z1": [-np.inf, -11.0]}, {"y": [1.0, np.inf], "z2": [11.0, np.inf]}],
         "hessian[1, 0]": [
-            {"z1": [0.0, np.inf], "z2": [0.0, np.inf]},
-            {"z1": [-np.inf, 1.1e-12], "z2": [0.0, np.inf]},
-            {"z1": [0.0, np.inf], "z2": [-np.inf, 1.1e-12]},
-            {"z1": [-np.inf, 1.1e-12], "z2": [-np.inf, 1.1e-12]},
+            {"z2": [-np.inf, -11.0]},
+            {"z1": [11.0, np.inf]},
+            {"n": [-np.inf, 3.0]},
+            {"z2": [11.0, np.inf]},
+            {"z1": [3.8, np.inf], "z2": [-np.inf, -5.7]},
+            {"z1": [-3.8, -2.8]},
         ],
         "hessian[1, 1]": [
-            {"z1": [0.0, np.inf], "z2": [0.0, np.inf]},
-            {"z1": [-np.inf, 1.1e-12], "z2": [0.0, np.inf]},
-            {"z1": [-np.inf, 1.1e-12], "z2": [-np.inf, 1.1e-12]},
-            {"z1": [0.0, np.inf], "z2": [-np.inf, 1.1e-12]},
+            {"n": [-np.inf, 2.0]},
+            {"z2": [-np.inf, -7.6]},
+            {"z2": [7.6, np.inf]},
+            {"y": [-np.inf, 2.0], "z1": [-np.inf, -7.6]},
+            {"z1": [5.7, np.inf]},
         ],
         "whole loss": [{"z2": [23.0, np.inf]}],
     },

@@ -31,7 +31,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
 No accurate form was found for
     variance of y: z2 < -0.99 and z1 < -0.99
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -258,28 +259,6 @@ def _link(parameters: Array) -> Array:
     return z
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _trigamma(x: Any) -> Any:
-    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
-    if np.any(x < 0):
-        reflected = _trigamma(np.where(x < 0, 1 - x, x))
-        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
-    u = 1 / (x + 10)
-    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-    total = u * (1 + u * (0.5 + u * bernoulli))
-    for k in range(9, -1, -1):
-        total += (1 / (x + k)) ** 2
-    return total
-
-
 def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -326,6 +305,28 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _trigamma(x: Any) -> Any:
+    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
+    if np.any(x < 0):
+        reflected = _trigamma(np.where(x < 0, 1 - x, x))
+        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
+    u = 1 / (x + 10)
+    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+    total = u * (1 + u * (0.5 + u * bernoulli))
+    for k in range(9, -1, -1):
+        total += (1 / (x + k)) ** 2
+    return total
 
 
 def _search_start(

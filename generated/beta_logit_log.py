@@ -33,14 +33,14 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
-    loss: z2 > 11 and 1.1e-07 < z1 < 0.00011; z2 > 23
+    loss: z2 > 11 and 0.45 < y < 0.55
     gradient[1]: z2 > 7.6 and 0.45 < y < 0.55
     hessian[1, 0]: z2 < -7.6 and 0.45 < y < 0.55
     hessian[1, 1]: z2 > 3.8 and 0.45 < y < 0.55
-    whole loss: z2 > 11 and 1.1e-07 < z1 < 0.00011; z2 > 23
-    information[1, 1]: z2 > 15 and z1 > 7.6; z2 > 23
+    whole loss: z2 > 11 and 0.45 < y < 0.55
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -133,6 +133,7 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
+    # 1.8378770664093456 is log(2) + log(pi)
     t0 = np.log(1 - y)
     t1 = np.exp(z[0])
     t2 = 1 + t1
@@ -178,6 +179,7 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
+    # 1.8378770664093456 is log(2) + log(pi)
     t0 = np.exp(z[0])
     t1 = np.exp(z[1])
     t2 = t0 * t1
@@ -257,6 +259,7 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
+    # 1.8378770664093456 is log(2) + log(pi)
     t0 = np.exp(z[0])
     t1 = np.exp(z[1])
     t2 = t0 * t1
@@ -273,126 +276,116 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t12 = special.psi(t5)
     t13 = special.psi(t4)
     t14 = t3**2
-    t15 = t2 * (t11 + (t12 - t13)) / t14
-    gradient[0] = -t15
-    t17 = special.psi(t1)
-    t18 = t1 * (t7 + t17 - t12 + t0 * (t9 + t17 - t13)) / t3
-    t16 = -t18
-    t20 = z[0] + z[1]
-    t21 = (t3 + np.exp(t20)) / t3
-    t22 = special.psi(t21)
-    t23 = _trigamma(t5)
-    t24 = _trigamma(t21)
-    t25 = t22 - t12 + t0 * (t0 * (t12 - t22) + t1 * (t23 + t24))
-    t26 = t7 - t9
-    t27 = t3 * t14
-    t19 = t0 * (1 + t0 * (2 + t0) + t1 * t25) / t14**2 - t26 * t0 * np.expm1(z[0]) * t1 / t27
-    t29 = t1**2
-    t30 = t0**2 * t29
-    t31 = t30 * _trigamma(t4)
-    t32 = t0 * t29
-    t28 = t31 / t27 - t32 * t23 / t27 - t15
-    t34 = t29 * t23 / t14 - (t1 * t17 + t29 * _trigamma(t1))
-    t33 = t34 + t31 / t14 + t2 * (t13 - t9) / t3 + t1 * (t12 - t7) / t3
+    gradient[0] = -t2 * (t11 + (t12 - t13)) / t14
+    t16 = special.psi(t1)
+    t17 = t1 * (t7 + t16 - t12 + t0 * (t9 + t16 - t13)) / t3
+    t15 = -t17
+    t19 = z[0] + z[1]
+    t20 = (t3 + np.exp(t19)) / t3
+    t21 = special.psi(t20)
+    t22 = _trigamma(t20)
+    t23 = t0 * (t0 * (t12 - t21) + t1 * (_trigamma(t5) + t22))
+    t24 = t0 * (1 + t0 * (2 + t0) + t1 * (t21 - t12 + t23))
+    t25 = t7 - t9
+    t26 = t3 * t14
+    t18 = t24 / t14**2 - t25 * t0 * np.expm1(z[0]) * t1 / t26
+    t27 = t1**2
+    t28 = (t3 + t1) / t3
+    t29 = t0**2 * t27 * t22 / t26 - t0 * t27 * _trigamma(t28) / t26
+    t30 = special.psi(t28)
+    hessian[1, 0] = t29 - t2 * (t11 + (t30 - t21)) / t14
+    t32 = _digamma_step(t28, t4) + t1 * _trigamma_step(t28, t4)
+    t33 = 1 + t1
+    t34 = 2 * special.psi(t33) - t21 - t30 + t0 * _digamma_step(t20, t5)
+    t35 = 2 * _trigamma(t33) + t0 * _trigamma_step(t20, t5)
+    t31 = -(t10 + t1 * (t32 + t0 * (t34 + t1 * t35)) / t14)
     rows0 = (t4 > 16384) & (z[0] < 2)
     if rows0.any():
-        t35 = np.exp(-z[0])
-        t36 = 1 + t35
-        t37 = -z[1]
-        t38 = np.log(t36)
-        t39 = np.exp(t37)
-        t40 = z[1] - z[0]
-        t41 = 2 * t39
-        t42 = (
-            _series(t39**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+        t36 = np.exp(-z[0])
+        t37 = 1 + t36
+        t38 = -z[1]
+        t39 = np.log(t37)
+        t40 = np.exp(t38)
+        t41 = z[1] - z[0]
+        t42 = 2 * t40
+        t43 = (
+            _series(t40**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
             43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t43 = (
-            _series((t39 * t36)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156,
+        t44 = (
+            _series((t40 * t37)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156,
             -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t44 = (
-            _series((np.exp(z[0] - z[1]) * t36)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360,
+        t45 = (
+            _series((np.exp(z[0] - z[1]) * t37)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360,
             1 / 156, -3617 / 122400, 43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
         )
-        t45 = t40 - 2 * t38 + t41 * (t42 - t44 + (-2 - t35) * t43)
-        t46 = t40 + t41 * (t42 - t43 + (-2 - t0) * t44) + t35 * (-1.8378770664093456 + t45)
-        t47 = 2 * z[0] * t35 + 2 * (t35 - np.expm1(t37)) * t38 + t39 * (-1.8378770664093456 + t46)
-        t48 = t9 * t1 / t36 + t8 * t35 / t36 + 0.5 * t1 * t47 / t36
-        loss = np.where(rows0, -t48, loss)
-    rows1 = z[0] > 6
+        t46 = t41 - 2 * t39 + t42 * (t43 - t45 + (-2 - t36) * t44)
+        t47 = t41 + t42 * (t43 - t44 + (-2 - t0) * t45) + t36 * (-1.8378770664093456 + t46)
+        t48 = 2 * z[0] * t36 + 2 * (t36 - np.expm1(t38)) * t39 + t40 * (-1.8378770664093456 + t47)
+        t49 = t9 * t1 / t37 + t8 * t36 / t37 + 0.5 * t1 * t48 / t37
+        loss = np.where(rows0, -t49, loss)
+    t50 = -z[1]
+    t51 = np.exp(t50)
+    rows1 = t51 < 1e-12
     if rows1.any():
-        t49 = np.exp(-z[0])
-        t50 = np.exp(-z[1])
-        t51 = 1 + t49
-        t52 = t1 / t51
-        t53 = (1 + np.exp(z[1] - z[0]) + t49) / t51
-        t54 = t50 * (2 + t49) + t1 * (_trigamma(t52) + _trigamma(t53))
-        t55 = np.expm1(-2 * z[0]) * (t26 + (special.psi(t52) - special.psi(t53)))
-        t19 = np.where(rows1, t1 * t49 * (t49 * t54 + (t50 + t55)) / (t51**2)**2, t19)
-    rows2 = z[0] > -48
-    if rows2.any():
-        t56 = (t3 + t1) / t3
-        t57 = special.psi(t56)
-        t28 = np.where(rows2, t30 * t24 / t27 - t32 * _trigamma(t56) / t27 - t2 * (t11 + (t57 - t22)) / t14, t28)
-        t58 = _digamma_step(t56, t4) + t1 * _trigamma_step(t56, t4)
-        t59 = 1 + t1
-        t60 = 2 * special.psi(t59) - t22 - t57 + t0 * _digamma_step(t21, t5)
-        t61 = 2 * _trigamma(t59) + t0 * _trigamma_step(t21, t5)
-        t33 = np.where(rows2, -(t10 + t1 * (t58 + t0 * (t60 + t1 * t61)) / t14), t33)
-    t62 = -z[1]
-    t63 = np.exp(t62)
-    rows3 = t63 < 1e-12
-    if rows3.any():
-        t64 = np.exp(-z[0])
-        t65 = 1 + t64
-        t66 = t9 * t1 / t65 + t7 * np.exp(z[1] - z[0]) / t65
-        t67 = (
-            _series(t63**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t52 = np.exp(-z[0])
+        t53 = 1 + t52
+        t54 = t9 * t1 / t53 + t7 * np.exp(z[1] - z[0]) / t53
+        t55 = (
+            _series(t51**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t68 = t63 * t65
-        t69 = (
-            _series(t68**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t56 = t51 * t53
+        t57 = (
+            _series(t56**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t70 = np.exp(z[0] - z[1]) * t65
+        t58 = np.exp(z[0] - z[1]) * t53
+        t59 = (
+            _series(t58**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t60 = 2 * t59
+        t61 = 2 * z[1]
+        t62 = np.exp(-(z[0] + t61))
+        t63 = 2 * t57
+        t64 = np.log(t53)
+        t65 = 2 * z[0]
+        t66 = np.exp(z[0] - t61)
+        t67 = np.exp(-(t65 + t61))
+        t68 = t65 * t52 + np.exp(-t19) - 2 * t66 * t59 - 2 * t67 * t57
+        t69 = 2 * t62 * (t55 - t59 - t63) + (2 * t53 * t64 + t68)
+        t70 = 0.5 * t1 * (t51 * (1 + 2 * t51 * (t55 - t57 - t60)) + t69)
+        t15 = np.where(rows1, -(t54 + t70 / t53), t15)
         t71 = (
-            _series(t70**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
-            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
-        )
-        t72 = 2 * t71
-        t73 = 2 * z[1]
-        t74 = np.exp(-(z[0] + t73))
-        t75 = 2 * t69
-        t76 = np.log(t65)
-        t77 = 2 * z[0]
-        t78 = np.exp(z[0] - t73)
-        t79 = np.exp(-(t77 + t73))
-        t80 = t77 * t64 + np.exp(-t20) - 2 * t78 * t71 - 2 * t79 * t69
-        t81 = 2 * t74 * (t67 - t71 - t75) + (2 * t65 * t76 + t80)
-        t82 = 0.5 * t1 * (t63 * (1 + 2 * t63 * (t67 - t69 - t72)) + t81)
-        t16 = np.where(rows3, -(t66 + t82 / t65), t16)
-        t83 = (
-            _series(t63**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            _series(t51**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t84 = t67 + t83
-        t85 = (
-            _series(t68**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t72 = t55 + t71
+        t73 = (
+            _series(t56**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t86 = (
-            _series(t70**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t74 = (
+            _series(t58**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t87 = t65 * t76 + (z[0] * t64 - t78 * (t86 + t71)) - t79 * (t85 + t69)
-        t88 = t74 * (t84 - 2 * t85 - t86 - t71 - t75) + (t87 + t63**2 * (t84 - 2 * t86 - t85 - t69 - t72))
-        t33 = np.where(rows3, -(t66 + t1 * t88 / t65), t33)
-    gradient[1] = t16
-    hessian[0, 0] = t19
-    hessian[1, 0] = t28
-    hessian[1, 1] = t33
+        t75 = t53 * t64 + (z[0] * t52 - t66 * (t74 + t59)) - t67 * (t73 + t57)
+        t76 = t62 * (t72 - 2 * t73 - t74 - t59 - t63) + (t75 + t51**2 * (t72 - 2 * t74 - t73 - t57 - t60))
+        t31 = np.where(rows1, -(t54 + t1 * t76 / t53), t31)
+    rows2 = z[0] > 6
+    if rows2.any():
+        t77 = np.exp(-z[0])
+        t78 = 1 + t77
+        t79 = t1 / t78
+        t80 = (1 + np.exp(z[1] - z[0]) + t77) / t78
+        t81 = t51 * (2 + t77) + t1 * (_trigamma(t79) + _trigamma(t80))
+        t82 = np.expm1(-2 * z[0]) * (t25 + (special.psi(t79) - special.psi(t80)))
+        t18 = np.where(rows2, t1 * t77 * (t77 * t81 + (t51 + t82)) / (t78**2)**2, t18)
+    gradient[1] = t15
+    hessian[0, 0] = t18
+    hessian[1, 1] = t31
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -402,77 +395,74 @@ def row_information(z: Array) -> Array:
     """The expected Hessian in z."""
     information = np.empty((2, 2, *z.shape[1:]))
     t0 = np.exp(z[0])
-    t1 = np.exp(z[1])
-    t2 = t1**2
-    t3 = t0**2 * t2
+    t1 = t0**2
+    t2 = np.exp(z[1])
+    t3 = t2**2
     t4 = 1 + t0
-    t5 = t1 / t4
+    t5 = t2 / t4
     t6 = _trigamma(t5)
-    t7 = t0 * t1 / t4
+    t7 = t0 * t2 / t4
     t8 = _trigamma(t7)
     t9 = t4**2
-    information[0, 0] = t3 * (t6 + t8) / t9**2
-    t11 = t3 * t8
-    t12 = t4 * t9
-    t10 = t11 / t12 - t0 * t2 * t6 / t12
-    t14 = _trigamma(t1)
-    t13 = t2 * t6 / t9 - t2 * t14 + t11 / t9
-    rows0 = (t7 > 512) & (t5 > 32)
+    information[0, 0] = t1 * t3 * (t6 + t8) / t9**2
+    t10 = -t0 * t3 * (t6 - t0 * t8) / (t4 * t9)
+    t12 = _trigamma(t2)
+    t11 = t3 * (t6 + t1 * t8 - t12 * (1 + t0 * (2 + t0))) / t9
+    rows0 = (t7 > 2048) & (t5 > 32)
     if rows0.any():
-        t15 = np.exp(-(z[0] + z[1]))
-        t16 = (
-            _series((t4 * t15)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
+        t13 = np.exp(-(z[0] + z[1]))
+        t14 = (
+            _series((t4 * t13)**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
             43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t17 = (
+        t15 = (
             _series((t4 * np.exp(-z[1]))**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510,
             43867 / 798, -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t10 = np.where(rows0, t15 * t16 - 0.5 * np.expm1(z[0]) / t4 - np.exp(z[0] - z[1]) * t17, t10)
-    t18 = np.exp(-z[1])
-    t19 = np.abs(z[0])
-    rows1 = (t18 < 0.001) & (t19 < 6)
+        t10 = np.where(rows0, t13 * t14 - 0.5 * np.expm1(z[0]) / t4 - np.exp(z[0] - z[1]) * t15, t10)
+    t16 = np.abs(z[0])
+    rows1 = (z[1] > 8) & (t16 < 8)
     if rows1.any():
+        t17 = np.exp(-z[1])
+        t18 = (
+            _series(t17**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            -174611 / 330, 854513 / 138, -86580.25311355312)
+        )
+        t19 = t4 * t17
         t20 = (
-            _series(t18**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+            _series(t19**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t21 = 1 + np.exp(-z[0])
-        t22 = np.exp(z[0] - z[1]) * t21
-        t23 = (
-            _series(t22**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t21 = t4 * np.exp(-(z[0] + z[1]))
+        t22 = (
+            _series(t21**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t24 = t18 * t21
+        t11 = np.where(rows1, 0.5 - t17 * t18 + t19 * t20 + t21 * t22, t11)
+    rows2 = t16 > 8
+    if rows2.any():
+        t23 = _trigamma_step(t5, t7) + t0 * (2 * t12 + t0 * _trigamma_step(t7, t5))
+        t11 = np.where(rows2, -t3 * t23 / t9, t11)
+    rows3 = (z[1] > 16) & (t16 < 16)
+    if rows3.any():
+        t24 = np.exp(-z[1])
         t25 = (
             _series(t24**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t13 = np.where(rows1, 0.5 - t18 * t20 + t22 * t23 + t24 * t25, t13)
-    rows2 = (t1 > 16384) & (t19 < 8)
-    if rows2.any():
-        t26 = (
-            _series(t18**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t26 = t4 * t24
+        t27 = (
+            _series(t26**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t27 = 1 + np.exp(-z[0])
-        t28 = np.exp(z[0] - z[1]) * t27
+        t28 = t4 * np.exp(-(z[0] + z[1]))
         t29 = (
             _series(t28**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t30 = t18 * t27
-        t31 = (
-            _series(t30**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
-            -174611 / 330, 854513 / 138, -86580.25311355312)
-        )
-        t13 = np.where(rows2, 0.5 - t18 * t26 + t28 * t29 + t30 * t31, t13)
-    rows3 = t19 > 8
-    if rows3.any():
-        t32 = _trigamma_step(t5, t7) + t0 * (2 * t14 + t0 * _trigamma_step(t7, t5))
-        t13 = np.where(rows3, -t2 * t32 / t9, t13)
+        t11 = np.where(rows3, 0.5 - t24 * t25 + t26 * t27 + t28 * t29, t11)
     information[1, 0] = t10
-    information[1, 1] = t13
+    information[1, 1] = t11
     information[0, 1] = information[1, 0]
     return information
 
@@ -553,6 +543,54 @@ def _link(parameters: Array) -> Array:
     return z
 
 
+def _require(holds: Any, problem: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
+
+
+def _predictors(theta: ArrayLike, X: ArrayLike, count: int | None) -> Array:
+    """The linear predictors, one row each. A count of None stands for as many as theta has coefficients for."""
+    flat, matrix = np.asarray(theta, dtype=float), np.asarray(X, dtype=float)
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(f"X must have rows and columns, but its shape is {matrix.shape}")
+    width = matrix.shape[1]
+    size = width * (count or max(flat.size // width, 1))
+    if flat.shape != (size,):
+        raise ValueError(f"theta must hold {width} coefficients for each predictor: {(size,)}, not {flat.shape}")
+    return flat.reshape(-1, width) @ matrix.T
+
+
+def _response(y: ArrayLike, *shape: int) -> Array:
+    """The response with its rows last."""
+    values = np.asarray(y, dtype=float)
+    if values.shape != shape:
+        raise ValueError(f"y must have the shape {shape} to match X and theta, not {values.shape}")
+    return values.T
+
+
+def _weighted(values: Array, weights: ArrayLike | None) -> Array:
+    if weights is None:
+        return values
+    factor = np.asarray(weights, dtype=float)
+    return np.where(factor == 0, 0.0, values * factor)
+
+
+def _coefficient_hessian(rowwise: Array, X: ArrayLike) -> Array:
+    """From each row's Hessian in its predictors to their sum's Hessian in theta."""
+    matrix = np.asarray(X, dtype=float)
+    blocks = np.block([[(matrix.T * entry) @ matrix for entry in row] for row in rowwise])
+    return blocks / 2 + blocks.T / 2
+
+
+def _inside(value: Any, low: Any, high: Any) -> Any:
+    """The value if it lies strictly between the ends, and otherwise some point that does."""
+    if low < value < high:
+        return value
+    if low > -np.inf:
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
 def _series(x: Any, *coefficients: float) -> Any:
     """The polynomial with these coefficients, the constant first."""
     total = coefficients[-1] * x
@@ -601,54 +639,6 @@ def _trigamma_step(x: Any, step: Any) -> Any:
         before, after = 1 / (x + k), 1 / (x + k + step)
         total -= step * after * before * (before + after)
     return total
-
-
-def _require(holds: Any, problem: str) -> None:
-    if not np.all(holds):
-        raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
-
-
-def _predictors(theta: ArrayLike, X: ArrayLike, count: int | None) -> Array:
-    """The linear predictors, one row each. A count of None stands for as many as theta has coefficients for."""
-    flat, matrix = np.asarray(theta, dtype=float), np.asarray(X, dtype=float)
-    if matrix.ndim != 2 or not matrix.shape[1]:
-        raise ValueError(f"X must have rows and columns, but its shape is {matrix.shape}")
-    width = matrix.shape[1]
-    size = width * (count or max(flat.size // width, 1))
-    if flat.shape != (size,):
-        raise ValueError(f"theta must hold {width} coefficients for each predictor: {(size,)}, not {flat.shape}")
-    return flat.reshape(-1, width) @ matrix.T
-
-
-def _response(y: ArrayLike, *shape: int) -> Array:
-    """The response with its rows last."""
-    values = np.asarray(y, dtype=float)
-    if values.shape != shape:
-        raise ValueError(f"y must have the shape {shape} to match X and theta, not {values.shape}")
-    return values.T
-
-
-def _weighted(values: Array, weights: ArrayLike | None) -> Array:
-    if weights is None:
-        return values
-    factor = np.asarray(weights, dtype=float)
-    return np.where(factor == 0, 0.0, values * factor)
-
-
-def _coefficient_hessian(rowwise: Array, X: ArrayLike) -> Array:
-    """From each row's Hessian in its predictors to their sum's Hessian in theta."""
-    matrix = np.asarray(X, dtype=float)
-    blocks = np.block([[(matrix.T * entry) @ matrix for entry in row] for row in rowwise])
-    return blocks / 2 + blocks.T / 2
-
-
-def _inside(value: Any, low: Any, high: Any) -> Any:
-    """The value if it lies strictly between the ends, and otherwise some point that does."""
-    if low < value < high:
-        return value
-    if low > -np.inf:
-        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
-    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -762,7 +752,7 @@ ACCURACY: dict[str, Any] = {
         "hessian[1, 1]": 1e-10,
         "whole loss": 1e-10,
         "information[0, 0]": 1e-12,
-        "information[1, 0]": 1e-11,
+        "information[1, 0]": 1e-10,
         "information[1, 1]": 1e-10,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
@@ -776,19 +766,17 @@ ACCURACY: dict[str, Any] = {
         "a": 1e-12,
     },
     "failures": {
-        "loss": ["z2 > 11 and 1.1e-07 < z1 < 0.00011", "z2 > 23"],
+        "loss": ["z2 > 11 and 0.45 < y < 0.55"],
         "gradient[1]": ["z2 > 7.6 and 0.45 < y < 0.55"],
         "hessian[1, 0]": ["z2 < -7.6 and 0.45 < y < 0.55"],
         "hessian[1, 1]": ["z2 > 3.8 and 0.45 < y < 0.55"],
-        "whole loss": ["z2 > 11 and 1.1e-07 < z1 < 0.00011", "z2 > 23"],
-        "information[1, 1]": ["z2 > 15 and z1 > 7.6", "z2 > 23"],
+        "whole loss": ["z2 > 11 and 0.45 < y < 0.55"],
     },
     "holes": {
-        "loss": [{"z1": [1.1e-07, 0.00011], "z2": [11.0, np.inf]}, {"z2": [23.0, np.inf]}],
+        "loss": [{"y": [0.45, 0.55], "z2": [11.0, np.inf]}],
         "gradient[1]": [{"y": [0.45, 0.55], "z2": [7.6, np.inf]}],
         "hessian[1, 0]": [{"y": [0.45, 0.55], "z2": [-np.inf, -7.6]}],
         "hessian[1, 1]": [{"y": [0.45, 0.55], "z2": [3.8, np.inf]}],
-        "whole loss": [{"z1": [1.1e-07, 0.00011], "z2": [11.0, np.inf]}, {"z2": [23.0, np.inf]}],
-        "information[1, 1]": [{"z1": [7.6, np.inf], "z2": [15.0, np.inf]}, {"z2": [23.0, np.inf]}],
+        "whole loss": [{"y": [0.45, 0.55], "z2": [11.0, np.inf]}],
     },
 }

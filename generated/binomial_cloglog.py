@@ -25,7 +25,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
     y in [0, 1001]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 import math
@@ -224,17 +225,18 @@ def row_information_slope(z: Array, *, n: Constant) -> Array:
     n = _floats(n)
     t0 = -n
     t1 = np.exp(z[0])
-    t2 = np.expm1(-t1)
-    t3 = t2**2
-    slope = t0 * np.exp(2 * z[0] - t1) * (t1 + 2 * t2) / t3
-    rows0 = z[0] > 32
+    t2 = -t1
+    t3 = np.expm1(t2)
+    t4 = t3**2
+    slope = t0 * t1**2 * np.exp(t2) * (t1 + 2 * t3) / t4
+    rows0 = z[0] > 12
     if rows0.any():
-        t4 = t0 * np.exp(3 * z[0] - t1) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t1)))
-        slope = np.where(rows0, t4 / t3, slope)
+        t5 = t0 * np.exp(3 * z[0] - t1) * (1 - 2 * np.exp(-z[0]) + 2 * np.exp(-(z[0] + t1)))
+        slope = np.where(rows0, t5 / t4, slope)
     rows1 = z[0] < -32
     if rows1.any():
-        t5 = _exp_tail(t1, 1)
-        slope = np.where(rows1, t0 * t1 * (1 + t5 * (t1 - 2)) / t5**2, slope)
+        t6 = _exp_tail(t1, 1)
+        slope = np.where(rows1, t0 * t1 * (1 + t6 * (t1 - 2)) / t6**2, slope)
     return slope
 
 
@@ -336,30 +338,6 @@ def _lowest_loss(y: Array, *, n: Constant) -> Array:
     return lowest
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _exp_tail(x: Any, order: int) -> Any:
-    """(exp(x) less its first `order` Taylor terms) / x**order."""
-    far = np.expm1(x) / x
-    if order == 1:
-        return np.where(x == 0, 1.0, far)
-    for k in range(1, order):
-        far = (far - 1 / math.factorial(k)) / x
-    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
-
-
-def _times(weight: Any, value: Any) -> Any:
-    """A product that is zero where the weight is, even if the value has overflowed."""
-    return np.where(weight == 0, 0.0, weight * value)
-
-
 def _floats(value: Any) -> Any:
     """As NumPy floats, which give inf or NaN where Python's would raise."""
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
@@ -423,6 +401,30 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _exp_tail(x: Any, order: int) -> Any:
+    """(exp(x) less its first `order` Taylor terms) / x**order."""
+    far = np.expm1(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (far - 1 / math.factorial(k)) / x
+    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
+
+
+def _times(weight: Any, value: Any) -> Any:
+    """A product that is zero where the weight is, even if the value has overflowed."""
+    return np.where(weight == 0, 0.0, weight * value)
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -496,10 +498,10 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-11,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter p": 1e-12,
+        "information slope": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-11,

@@ -26,7 +26,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
     y in [0, 1001]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -126,6 +127,8 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
+    # 0.6931471805599453 is log(2)
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = 1 + n
     t1 = special.gammaln(t0)
     t2 = special.gammaln(1 + y)
@@ -156,6 +159,10 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
+    # 0.7978845608028654 is sqrt(2)/sqrt(pi)
+    # 1.3862943611198906 is 2*log(2)
+    # 0.6931471805599453 is log(2)
     t0 = n - y
     t1 = 0.7071067811865476 * z[0]
     t2 = special.erfc(t1)
@@ -190,6 +197,15 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     """As `row_first_order`, with the Hessian in z."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
+    # 0.7978845608028654 is sqrt(2)/sqrt(pi)
+    # 2.5066282746310007 is sqrt(2)*sqrt(pi)
+    # 0.3183098861837907 is 1/pi
+    # 1.3862943611198906 is 2*log(2)
+    # 0.6931471805599453 is log(2)
+    # 5.013256549262001 is 2*sqrt(2)*sqrt(pi)
+    # 0.4052847345693511 is 4/pi**2
+    # 1.4142135623730951 is sqrt(2)
     t0 = n - y
     t1 = 0.7071067811865476 * z[0]
     t2 = special.erfc(t1)
@@ -254,6 +270,8 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
 def row_information(z: Array, *, n: Constant) -> Array:
     """The expected Hessian in z."""
     n = _floats(n)
+    # 0.6366197723675814 is 2/pi
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = 0.6366197723675814 * n
     t1 = np.exp(-0.5 * z[0]**2)
     t2 = -0.7071067811865476 * z[0]
@@ -274,6 +292,10 @@ def row_information(z: Array, *, n: Constant) -> Array:
 def row_information_slope(z: Array, *, n: Constant) -> Array:
     """The derivative of the information in z."""
     n = _floats(n)
+    # 0.4052847345693511 is 4/pi**2
+    # 0.7071067811865476 is sqrt(2)/2
+    # 2.5066282746310007 is sqrt(2)*sqrt(pi)
+    # 6.283185307179586 is 2*pi
     t0 = np.exp(-0.5 * z[0]**2)
     t1 = 0.7071067811865476 * z[0]
     t2 = special.erfc(t1)
@@ -310,6 +332,7 @@ def row_deviance(z: Array, y: Array, *, n: Constant) -> Array:
 def row_mean(z: Array, *, n: Constant) -> Array:
     """E[y]; not finite where there is none."""
     n = _floats(n)
+    # 0.7071067811865476 is sqrt(2)/2
     mean = 0.5 * n * special.erfc(-0.7071067811865476 * z[0])
     return mean
 
@@ -318,6 +341,7 @@ def row_mean(z: Array, *, n: Constant) -> Array:
 def row_variance(z: Array, *, n: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     n = _floats(n)
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = 0.25 * n * special.erfc(-0.7071067811865476 * z[0])
     variance = t0 * special.erfc(0.7071067811865476 * z[0])
     return variance
@@ -326,6 +350,7 @@ def row_variance(z: Array, *, n: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
+    # 0.7071067811865476 is sqrt(2)/2
     parameter1 = 0.5 * special.erfc(-0.7071067811865476 * z[0])
     return (parameter1,)
 
@@ -391,19 +416,11 @@ def _lowest_loss(y: Array, *, n: Constant) -> Array:
     """The least that the loss of `row_first_order` can be under any link."""
     n = _floats(n)
     y = np.asarray(y, dtype=float)
+    # 0.6931471805599453 is log(2)
     t0 = y - n
     t1 = n * np.log(n) + 0.6931471805599453 * t0 + t0 * np.log(n - y)
     lowest = np.where(y == 0, -0.6931471805599453 * n, np.where(n == y, 0, t1 - y * np.log(y)))
     return lowest
-
-
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
 
 
 def _floats(value: Any) -> Any:
@@ -469,6 +486,15 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -542,10 +568,10 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-11,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter p": 1e-12,
+        "information slope": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-11,

@@ -28,7 +28,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
     y in [0.001, 0.999]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from typing import Any
@@ -275,48 +276,6 @@ def escape_constraints(y: Array) -> tuple[Array, Mask]:
     return np.concatenate([units, -units]), np.ones((2 * len(units), y.shape[1]), dtype=bool)
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _trigamma(x: Any) -> Any:
-    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
-    if np.any(x < 0):
-        reflected = _trigamma(np.where(x < 0, 1 - x, x))
-        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
-    u = 1 / (x + 10)
-    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-    total = u * (1 + u * (0.5 + u * bernoulli))
-    for k in range(9, -1, -1):
-        total += (1 / (x + k)) ** 2
-    return total
-
-
-def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
-    """The change in a polynomial in 1/x with no constant term, by divided differences."""
-    before, after = 1 / x, 1 / (x + step)
-    value = slope = 0.0
-    for coefficient in reversed(coefficients):
-        value = value * before + coefficient
-        slope = slope * after + value
-    return -step * before * after * slope
-
-
-def _trigamma_step(x: Any, step: Any) -> Any:
-    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
-    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
-    total = _series_step(x + 12, step, *series)
-    for k in range(12):
-        before, after = 1 / (x + k), 1 / (x + k + step)
-        total -= step * after * before * (before + after)
-    return total
-
-
 def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -381,6 +340,48 @@ def _with_diagonal(matrix: Array, diagonal: Array) -> Array:
     entries = np.arange(len(matrix))
     matrix[entries, entries] = diagonal
     return matrix
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _trigamma(x: Any) -> Any:
+    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
+    if np.any(x < 0):
+        reflected = _trigamma(np.where(x < 0, 1 - x, x))
+        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
+    u = 1 / (x + 10)
+    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+    total = u * (1 + u * (0.5 + u * bernoulli))
+    for k in range(9, -1, -1):
+        total += (1 / (x + k)) ** 2
+    return total
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 INFO: dict[str, Any] = {

@@ -23,7 +23,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [0, 1000]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -243,11 +244,6 @@ def _lowest_loss(y: Array) -> Array:
     return lowest
 
 
-def _times(weight: Any, value: Any) -> Any:
-    """A product that is zero where the weight is, even if the value has overflowed."""
-    return np.where(weight == 0, 0.0, weight * value)
-
-
 def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -301,6 +297,11 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _times(weight: Any, value: Any) -> Any:
+    """A product that is zero where the weight is, even if the value has overflowed."""
+    return np.where(weight == 0, 0.0, weight * value)
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -374,10 +375,10 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-12,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter mu": 1e-12,
+        "information slope": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,

@@ -28,7 +28,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     z1 in [-31, 31]
     z2 in [-31, -1.1e-12]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -87,6 +88,7 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def log_partition(eta: Any) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     eta = np.asarray(eta, dtype=float)
+    # 0.6931471805599453 is log(2)
     t0 = 0.25 * eta[0]**2 / eta[1] + 0.5 * (0.6931471805599453 + np.log(-eta[1]))
     value = -t0
     return value
@@ -119,6 +121,7 @@ def variance(eta: Any) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
+    # 0.5723649429247001 is log(pi)/2
     loss = 0.5723649429247001 - 0.5 * np.log(-z[1]) - z[1] * (y + 0.5 * z[0] / z[1])**2
     return loss
 
@@ -185,6 +188,7 @@ def row_variance(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_parameters(z: Array) -> tuple[Array, ...]:
     """The declared parameters."""
+    # 0.7071067811865476 is sqrt(2)/2
     parameter1 = -0.5 * z[0] / z[1]
     parameter2 = 0.7071067811865476 / np.sqrt(-z[1])
     return (parameter1, parameter2)

@@ -25,7 +25,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [-1000, 1000]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -120,6 +121,7 @@ def row_loss(z: Array, y: Array, *, sigma: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     sigma = _floats(sigma)
     y = np.asarray(y, dtype=float)
+    # 0.9189385332046728 is log(2)/2 + log(pi)/2
     loss = 0.9189385332046728 + np.log(sigma) + 0.5 / sigma**2 * (y - np.exp(z[0]))**2
     return loss
 

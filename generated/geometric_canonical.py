@@ -22,7 +22,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [0, 1000]
     z in [-10000, -1.1e-12]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -359,13 +360,13 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-12,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter mu": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,
+        "information slope": 1e-12,
     },
     "failures": {},
     "holes": {},

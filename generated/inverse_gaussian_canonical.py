@@ -26,7 +26,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [0.001, 1000]
     z in [-10000, -1.1e-12]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -94,6 +95,7 @@ def log_partition(eta: Any, *, shape: Constant) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     shape = _floats(shape)
     eta = np.asarray(eta, dtype=float)
+    # 1.4142135623730951 is sqrt(2)
     value = -1.4142135623730951 * np.sqrt(shape) * np.sqrt(-eta)
     return value
 
@@ -103,6 +105,7 @@ def mean(eta: Any, *, shape: Constant) -> Array:
     """E[T], the derivative of a."""
     shape = _floats(shape)
     eta = np.asarray(eta, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = -0.7071067811865476 * np.sqrt(shape) * np.sqrt(-eta)
     mean = t0 / eta
     return mean
@@ -113,6 +116,7 @@ def variance(eta: Any, *, shape: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     shape = _floats(shape)
     eta = np.asarray(eta, dtype=float)
+    # 0.3535533905932738 is sqrt(2)/4
     t0 = 0.3535533905932738 * np.sqrt(shape) * np.sqrt(-eta)
     variance = t0 / eta**2
     return variance
@@ -123,6 +127,8 @@ def row_loss(z: Array, y: Array, *, shape: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
+    # 0.9189385332046728 is log(2)/2 + log(pi)/2
+    # 1.4142135623730951 is sqrt(2)
     t0 = 0.9189385332046728 - 0.5 * np.log(shape) + 1.5 * np.log(y)
     t1 = 1.4142135623730951 * np.sqrt(shape) * np.sqrt(-z[0])
     loss = t0 + 0.5 * shape / y - y * z[0] - t1
@@ -134,6 +140,8 @@ def row_first_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arra
     """The loss, up to terms that are free of z, and its gradient in z."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
+    # 1.4142135623730951 is sqrt(2)
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = np.sqrt(shape)
     t1 = np.sqrt(-z[0])
     loss = -(y * z[0] + 1.4142135623730951 * t0 * t1)
@@ -146,6 +154,9 @@ def row_second_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arr
     """As `row_first_order`, with the Hessian in z."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
+    # 1.4142135623730951 is sqrt(2)
+    # 0.7071067811865476 is sqrt(2)/2
+    # 0.3535533905932738 is sqrt(2)/4
     t0 = np.sqrt(shape)
     t1 = np.sqrt(-z[0])
     loss = -(y * z[0] + 1.4142135623730951 * t0 * t1)
@@ -158,6 +169,7 @@ def row_second_order(z: Array, y: Array, *, shape: Constant) -> tuple[Array, Arr
 def row_information(z: Array, *, shape: Constant) -> Array:
     """The expected Hessian in z."""
     shape = _floats(shape)
+    # 0.3535533905932738 is sqrt(2)/4
     t0 = 0.3535533905932738 * np.sqrt(shape) * np.sqrt(-z[0])
     information = t0 / z[0]**2
     return information[None, None]
@@ -175,6 +187,7 @@ def row_deviance(z: Array, y: Array, *, shape: Constant) -> Array:
 def row_mean(z: Array, *, shape: Constant) -> Array:
     """E[y]; not finite where there is none."""
     shape = _floats(shape)
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = -0.7071067811865476 * np.sqrt(shape) * np.sqrt(-z[0])
     mean = t0 / z[0]
     return mean
@@ -184,6 +197,7 @@ def row_mean(z: Array, *, shape: Constant) -> Array:
 def row_variance(z: Array, *, shape: Constant) -> Array:
     """Var[y]; not finite where there is none."""
     shape = _floats(shape)
+    # 0.3535533905932738 is sqrt(2)/4
     t0 = 0.3535533905932738 * np.sqrt(shape) * np.sqrt(-z[0])
     variance = t0 / z[0]**2
     return variance
@@ -193,6 +207,7 @@ def row_variance(z: Array, *, shape: Constant) -> Array:
 def row_parameters(z: Array, *, shape: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
     shape = _floats(shape)
+    # 0.7071067811865476 is sqrt(2)/2
     parameter1 = 0.7071067811865476 * np.sqrt(shape) / np.sqrt(-z[0])
     return (parameter1,)
 

@@ -25,7 +25,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [0.001, 1000]
     z in [1.1e-12, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -93,6 +94,7 @@ def log_partition(eta: Any, *, shape: Constant) -> Array:
     """a(eta). Several natural parameters go along the first axis."""
     shape = _floats(shape)
     eta = np.asarray(eta, dtype=float)
+    # 1.4142135623730951 is sqrt(2)
     value = -1.4142135623730951 * np.sqrt(shape) * np.sqrt(-eta)
     return value
 
@@ -102,6 +104,7 @@ def mean(eta: Any, *, shape: Constant) -> Array:
     """E[T], the derivative of a."""
     shape = _floats(shape)
     eta = np.asarray(eta, dtype=float)
+    # 0.7071067811865476 is sqrt(2)/2
     t0 = -0.7071067811865476 * np.sqrt(shape) * np.sqrt(-eta)
     mean = t0 / eta
     return mean
@@ -112,6 +115,7 @@ def variance(eta: Any, *, shape: Constant) -> Array:
     """Cov[T], the second derivative of a."""
     shape = _floats(shape)
     eta = np.asarray(eta, dtype=float)
+    # 0.3535533905932738 is sqrt(2)/4
     t0 = 0.3535533905932738 * np.sqrt(shape) * np.sqrt(-eta)
     variance = t0 / eta**2
     return variance
@@ -122,6 +126,7 @@ def row_loss(z: Array, y: Array, *, shape: Constant) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     shape = _floats(shape)
     y = np.asarray(y, dtype=float)
+    # 1.8378770664093456 is log(2) + log(pi)
     t0 = 1.8378770664093456 - np.log(shape) + 3 * np.log(y)
     loss = 0.5 * t0 + 0.5 * shape * (y * z[0] - 1)**2 / y
     return loss

@@ -29,7 +29,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     y in [0, 1001]
     z in [-10000, 0]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from typing import Any

@@ -28,7 +28,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
 No accurate form was found for
     joint hessian[1, 1]: z < -11 and y < 2
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -355,6 +356,71 @@ def _lowest_loss(y: Array, *, r: Constant) -> Array:
     return lowest
 
 
+def _floats(value: Any) -> Any:
+    """As NumPy floats, which give inf or NaN where Python's would raise."""
+    return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
+
+
+def _require(holds: Any, problem: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
+
+
+def _require_sets(inside: dict[str, Mask]) -> None:
+    for name, holds in inside.items():
+        _require(holds, f"{name} is outside its declared set")
+
+
+def _predictors(theta: ArrayLike, X: ArrayLike, count: int | None) -> Array:
+    """The linear predictors, one row each. A count of None stands for as many as theta has coefficients for."""
+    flat, matrix = np.asarray(theta, dtype=float), np.asarray(X, dtype=float)
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(f"X must have rows and columns, but its shape is {matrix.shape}")
+    width = matrix.shape[1]
+    size = width * (count or max(flat.size // width, 1))
+    if flat.shape != (size,):
+        raise ValueError(f"theta must hold {width} coefficients for each predictor: {(size,)}, not {flat.shape}")
+    return flat.reshape(-1, width) @ matrix.T
+
+
+def _response(y: ArrayLike, *shape: int) -> Array:
+    """The response with its rows last."""
+    values = np.asarray(y, dtype=float)
+    if values.shape != shape:
+        raise ValueError(f"y must have the shape {shape} to match X and theta, not {values.shape}")
+    return values.T
+
+
+def _weighted(values: Array, weights: ArrayLike | None) -> Array:
+    if weights is None:
+        return values
+    factor = np.asarray(weights, dtype=float)
+    return np.where(factor == 0, 0.0, values * factor)
+
+
+def _coefficient_hessian(rowwise: Array, X: ArrayLike) -> Array:
+    """From each row's Hessian in its predictors to their sum's Hessian in theta."""
+    matrix = np.asarray(X, dtype=float)
+    blocks = np.block([[(matrix.T * entry) @ matrix for entry in row] for row in rowwise])
+    return blocks / 2 + blocks.T / 2
+
+
+def _average(values: Any, weights: Array | None) -> Any:
+    """The weighted mean over rows; a number is its own."""
+    if not values.ndim:
+        return values
+    return values.sum(axis=-1) / values.shape[-1] if weights is None else values @ weights / weights.sum()
+
+
+def _inside(value: Any, low: Any, high: Any) -> Any:
+    """The value if it lies strictly between the ends, and otherwise some point that does."""
+    if low < value < high:
+        return value
+    if low > -np.inf:
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
 def _series(x: Any, *coefficients: float) -> Any:
     """The polynomial with these coefficients, the constant first."""
     total = coefficients[-1] * x
@@ -421,71 +487,6 @@ def _trigamma_step(x: Any, step: Any) -> Any:
         before, after = 1 / (x + k), 1 / (x + k + step)
         total -= step * after * before * (before + after)
     return total
-
-
-def _floats(value: Any) -> Any:
-    """As NumPy floats, which give inf or NaN where Python's would raise."""
-    return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
-
-
-def _require(holds: Any, problem: str) -> None:
-    if not np.all(holds):
-        raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
-
-
-def _require_sets(inside: dict[str, Mask]) -> None:
-    for name, holds in inside.items():
-        _require(holds, f"{name} is outside its declared set")
-
-
-def _predictors(theta: ArrayLike, X: ArrayLike, count: int | None) -> Array:
-    """The linear predictors, one row each. A count of None stands for as many as theta has coefficients for."""
-    flat, matrix = np.asarray(theta, dtype=float), np.asarray(X, dtype=float)
-    if matrix.ndim != 2 or not matrix.shape[1]:
-        raise ValueError(f"X must have rows and columns, but its shape is {matrix.shape}")
-    width = matrix.shape[1]
-    size = width * (count or max(flat.size // width, 1))
-    if flat.shape != (size,):
-        raise ValueError(f"theta must hold {width} coefficients for each predictor: {(size,)}, not {flat.shape}")
-    return flat.reshape(-1, width) @ matrix.T
-
-
-def _response(y: ArrayLike, *shape: int) -> Array:
-    """The response with its rows last."""
-    values = np.asarray(y, dtype=float)
-    if values.shape != shape:
-        raise ValueError(f"y must have the shape {shape} to match X and theta, not {values.shape}")
-    return values.T
-
-
-def _weighted(values: Array, weights: ArrayLike | None) -> Array:
-    if weights is None:
-        return values
-    factor = np.asarray(weights, dtype=float)
-    return np.where(factor == 0, 0.0, values * factor)
-
-
-def _coefficient_hessian(rowwise: Array, X: ArrayLike) -> Array:
-    """From each row's Hessian in its predictors to their sum's Hessian in theta."""
-    matrix = np.asarray(X, dtype=float)
-    blocks = np.block([[(matrix.T * entry) @ matrix for entry in row] for row in rowwise])
-    return blocks / 2 + blocks.T / 2
-
-
-def _average(values: Any, weights: Array | None) -> Any:
-    """The weighted mean over rows; a number is its own."""
-    if not values.ndim:
-        return values
-    return values.sum(axis=-1) / values.shape[-1] if weights is None else values @ weights / weights.sum()
-
-
-def _inside(value: Any, low: Any, high: Any) -> Any:
-    """The value if it lies strictly between the ends, and otherwise some point that does."""
-    if low < value < high:
-        return value
-    if low > -np.inf:
-        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
-    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -561,13 +562,13 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-11,
         "information": 1e-12,
         "lowest loss": 1e-11,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter mu": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,
+        "information slope": 1e-12,
         "joint loss": 1e-12,
         "joint gradient[0]": 1e-12,
         "joint gradient[1]": 1e-12,

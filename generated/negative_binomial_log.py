@@ -29,7 +29,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
 No accurate form was found for
     joint hessian[1, 1]: z < -11 and y < 2
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -438,61 +439,6 @@ def _lowest_loss(y: Array, *, r: Constant) -> Array:
     return lowest
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _log_tail(x: Any, order: int) -> Any:
-    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
-    far = np.log1p(x) / x
-    if order == 1:
-        return np.where(x == 0, 1.0, far)
-    for k in range(1, order):
-        far = (1 / k - far) / x
-    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
-
-
-def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
-    """The change in a polynomial in 1/x with no constant term, by divided differences."""
-    before, after = 1 / x, 1 / (x + step)
-    value = slope = 0.0
-    for coefficient in reversed(coefficients):
-        value = value * before + coefficient
-        slope = slope * after + value
-    return -step * before * after * slope
-
-
-def _loggamma_step(x: Any, step: Any) -> Any:
-    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
-    far = x + 12
-    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
-    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
-    return total - sum(np.log1p(step / (x + k)) for k in range(12))
-
-
-def _digamma_step(x: Any, step: Any) -> Any:
-    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
-    far = x + 12
-    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
-    total = np.log1p(step / far) + _series_step(far, step, *series)
-    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
-
-
-def _trigamma_step(x: Any, step: Any) -> Any:
-    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
-    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
-    total = _series_step(x + 12, step, *series)
-    for k in range(12):
-        before, after = 1 / (x + k), 1 / (x + k + step)
-        total -= step * after * before * (before + after)
-    return total
-
-
 def _floats(value: Any) -> Any:
     """As NumPy floats, which give inf or NaN where Python's would raise."""
     return np.float64(value) if isinstance(value, (float, int)) else np.asarray(value, dtype=float)
@@ -556,6 +502,61 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
+
+
+def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
+    """The change in a polynomial in 1/x with no constant term, by divided differences."""
+    before, after = 1 / x, 1 / (x + step)
+    value = slope = 0.0
+    for coefficient in reversed(coefficients):
+        value = value * before + coefficient
+        slope = slope * after + value
+    return -step * before * after * slope
+
+
+def _loggamma_step(x: Any, step: Any) -> Any:
+    """gammaln(x + step) - gammaln(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    total = (far - 0.5) * np.log1p(step / far) + step * (np.log(far + step) - 1)
+    total += _series_step(far, step, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
+    return total - sum(np.log1p(step / (x + k)) for k in range(12))
+
+
+def _digamma_step(x: Any, step: Any) -> Any:
+    """digamma(x + step) - digamma(x), for x > 0 and step >= 0, without the cancellation."""
+    far = x + 12
+    series = -1 / 2, -1 / 12, 0, 1 / 120, 0, -1 / 252, 0, 1 / 240, 0, -1 / 132, 0, 691 / 32760, 0, -1 / 12
+    total = np.log1p(step / far) + _series_step(far, step, *series)
+    return total + sum(step / (x + k + step) / (x + k) for k in range(12))
+
+
+def _trigamma_step(x: Any, step: Any) -> Any:
+    """trigamma(x + step) - trigamma(x), for x > 0 and step >= 0, without the cancellation."""
+    series = 1, 1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0, -691 / 2730, 0, 7 / 6
+    total = _series_step(x + 12, step, *series)
+    for k in range(12):
+        before, after = 1 / (x + k), 1 / (x + k + step)
+        total -= step * after * before * (before + after)
+    return total
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -637,10 +638,10 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-10,
         "information": 1e-12,
         "lowest loss": 1e-11,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter mu": 1e-12,
+        "information slope": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,

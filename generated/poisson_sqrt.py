@@ -20,10 +20,12 @@ In the linear predictors
 
 Accuracy against mpmath: the worst error measured is at most 1e-12, over
     eta in [-10000, 10000]
+    huge y in [1.00011e+07, 1e+15]
     y in [0, 1000]
     z in [1.1e-12, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -108,6 +110,9 @@ def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
     loss = special.gammaln(1 + y) + z[0]**2 - 2 * y * np.log(z[0])
+    huge = y > 10000000.0
+    if huge.any():
+        loss = np.where(huge, _saturated_loss(y) + row_deviance(z, y) / 2, loss)
     return loss
 
 
@@ -227,6 +232,21 @@ def _lowest_loss(y: Array) -> Array:
     return lowest
 
 
+@np.errstate(all="ignore")
+def _saturated_loss(y: Array) -> Array:
+    """The least that `row_loss` can be, for a huge count."""
+    y = np.asarray(y, dtype=float)
+    # 0.16212293359065452 is -log(pi) - log(2) + 2
+    t0 = 1 + y
+    t1 = (
+        _series((1 / t0)**2, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
+        43867 / 244188, -174611 / 125400, 77683 / 5796, -156.84828462600203)
+    )
+    t2 = t1 / t0 + 0.5 * (1 + 2 * y) * _log_tail(1 / y, 1) / y
+    loss = t2 + 0.5 * (-0.16212293359065452 + np.log(y))
+    return loss
+
+
 def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -280,6 +300,25 @@ def _inside(value: Any, low: Any, high: Any) -> Any:
     if low > -np.inf:
         return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
     return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
 def _deviance(orders: Callable[..., Any], gap: Array, lowest: Array, z: Array, y: Array, /, **fixed: Constant) -> Array:
@@ -345,7 +384,12 @@ RECORD: dict[str, Any] = {
 }
 
 ACCURACY: dict[str, Any] = {
-    "limits": {"eta": [-10000.0, 10000.0], "y": [0.0, 1000.0], "z": [1.1e-12, 10000.0]},
+    "limits": {
+        "eta": [-10000.0, 10000.0],
+        "huge y": [10001100.0, 999999999000000.0],
+        "y": [0.0, 1000.0],
+        "z": [1.1e-12, 10000.0],
+    },
     "errors": {
         "loss": 1e-12,
         "gradient": 1e-12,
@@ -353,10 +397,11 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-12,
         "information": 1e-12,
         "lowest loss": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter lam": 1e-12,
+        "information slope": 1e-12,
+        "saturated loss": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,

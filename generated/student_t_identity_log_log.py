@@ -30,10 +30,10 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
 
 No accurate form was found for
     gradient[2]: z3 > 23
-    hessian[2, 2]: z3 < -11 and z1 > 1.1e-12; z3 < -11 and z2 > 1.1e-12; z3 > 11 and z2 > 0; z3 > 11 and z1 > 0;
-        z3 < -15 and z2 < 1.1e-12; z3 > 11 and z2 < 0
+    hessian[2, 2]: z3 > 11; z3 < -11
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -93,11 +93,11 @@ def predict(theta: ArrayLike, X: ArrayLike) -> Array:
 def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
-    t0 = 2 * z[1]
-    t1 = np.exp(z[2])
-    t2 = 1.1447298858494002 + z[2] + t0 - 2 * _loggamma_step(0.5 * t1, 0.5)
-    t3 = (1 + t1) * np.log1p((z[0] - y)**2 * np.exp(-(z[2] + t0)))
-    loss = 0.5 * (t2 + t3)
+    # 1.1447298858494002 is log(pi)
+    t0 = np.exp(z[2])
+    t1 = 1.1447298858494002 + z[2] + 2 * z[1] - 2 * _loggamma_step(0.5 * t0, 0.5)
+    t2 = np.log1p((z[0] - y)**2 * np.exp(-z[1])**2 * np.exp(-z[2]))
+    loss = 0.5 * (t1 + (1 + t0) * t2)
     return loss
 
 
@@ -106,28 +106,21 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     """The loss, up to terms that are free of z, and its gradient in z."""
     gradient = np.empty((3, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
-    t0 = 2 * z[1]
-    t1 = z[2] + t0
-    t2 = np.exp(z[2])
-    t3 = 0.5 * t2
-    t4 = 1 + t2
-    t5 = z[0] - y
-    t6 = t5**2
-    t7 = np.log1p(t6 * np.exp(-t1))
-    loss = 0.5 * (t1 - 2 * _loggamma_step(t3, 0.5) + t4 * t7)
-    t8 = np.exp(z[1])**2
-    t9 = t6 + t2 * t8
-    gradient[0] = t5 * t4 / t9
-    gradient[1] = -t2 * (t6 - t8) / t9
-    t11 = special.psi(0.5 * t4) - special.psi(t3) - np.log(t9)
-    t12 = t3 * (t6 * (1 + z[2] + t0) + t8 * (t2 * t1 - 1)) / t9
-    t10 = -(t3 * t11 + t12)
-    rows0 = z[0] > -48
-    if rows0.any():
-        t13 = t6 * np.exp(-z[1])**2
-        t14 = 0.5 * (t13 - 1) / (1 + t13 * np.exp(-z[2])) + t3 * (_digamma_step(t3, 0.5) - t7)
-        t10 = np.where(rows0, -t14, t10)
-    gradient[2] = t10
+    t0 = z[2] + 2 * z[1]
+    t1 = np.exp(z[2])
+    t2 = 0.5 * t1
+    t3 = 1 + t1
+    t4 = z[0] - y
+    t5 = t4**2
+    t6 = np.log1p(t5 * np.exp(-t0))
+    loss = 0.5 * (t0 - 2 * _loggamma_step(t2, 0.5) + t3 * t6)
+    t7 = np.exp(z[1])**2
+    t8 = t5 + t1 * t7
+    gradient[0] = t4 * t3 / t8
+    gradient[1] = -t1 * (t5 - t7) / t8
+    t9 = t5 * np.exp(-z[1])**2
+    t10 = 0.5 * (t9 - 1) / (1 + t9 * np.exp(-z[2])) + t2 * (_digamma_step(t2, 0.5) - t6)
+    gradient[2] = -t10
     return loss, gradient
 
 
@@ -137,53 +130,51 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     gradient = np.empty((3, *z.shape[1:]))
     hessian = np.empty((3, 3, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
-    t0 = 2 * z[1]
-    t1 = z[2] + t0
-    t2 = np.exp(z[2])
-    t3 = 0.5 * t2
-    t4 = 1 + t2
-    t5 = z[0] - y
-    t6 = t5**2
-    t7 = np.log1p(t6 * np.exp(-t1))
-    loss = 0.5 * (t1 - 2 * _loggamma_step(t3, 0.5) + t4 * t7)
-    t8 = np.exp(z[1])**2
-    t9 = t2 * t8
-    t10 = t6 + t9
-    gradient[0] = t5 * t4 / t10
-    t11 = t6 - t8
-    gradient[1] = -t2 * t11 / t10
-    t13 = 0.5 * t4
-    t14 = t3 * (special.psi(t13) - special.psi(t3) - np.log(t10))
-    t15 = t3 * (t6 * (1 + z[2] + t0) + t8 * (t2 * t1 - 1)) / t10
-    t12 = -(t14 + t15)
-    t16 = t10**2
-    hessian[0, 0] = -t4 * (t6 - t9) / t16
-    hessian[1, 0] = -2 * t2 * t5 * t8 * t4 / t16
-    hessian[1, 1] = 2 * t2 * t6 * t8 * t4 / t16
-    hessian[2, 0] = t2 * t5 * t11 / t16
-    hessian[2, 1] = -t2 * t6 * t11 / t16
-    t18 = t2**2
-    t19 = 0.25 * t18 * (_trigamma(t3) - _trigamma(t13)) - t14
-    t20 = t6 * (2 + z[2] + t0) + t8 * (t2 * (1 + 4 * z[1] + 2 * z[2]) - 1)
-    t17 = t19 - t3 * (t18 * t8**2 * t1 + t6 * t20) / t16
-    rows0 = z[0] > -48
+    t0 = z[2] + 2 * z[1]
+    t1 = np.exp(z[2])
+    t2 = 0.5 * t1
+    t3 = 1 + t1
+    t4 = z[0] - y
+    t5 = t4**2
+    t6 = np.log1p(t5 * np.exp(-t0))
+    loss = 0.5 * (t0 - 2 * _loggamma_step(t2, 0.5) + t3 * t6)
+    t7 = np.exp(z[1])**2
+    t8 = t1 * t7
+    t9 = t5 + t8
+    gradient[0] = t4 * t3 / t9
+    t10 = t5 - t7
+    gradient[1] = -t1 * t10 / t9
+    t11 = np.exp(-z[1])**2
+    t12 = t5 * t11
+    t13 = -z[2]
+    t14 = np.exp(t13)
+    t15 = t12 * t14
+    t16 = 1 + t15
+    t17 = _digamma_step(t2, 0.5)
+    gradient[2] = -(0.5 * (t12 - 1) / t16 + t2 * (t17 - t6))
+    t18 = t9**2
+    hessian[0, 0] = -t3 * (t5 - t8) / t18
+    hessian[1, 0] = -2 * t1 * t4 * t7 * t3 / t18
+    hessian[1, 1] = 2 * t1 * t5 * t7 * t3 / t18
+    hessian[2, 0] = t1 * t4 * t10 / t18
+    hessian[2, 1] = -t1 * t5 * t10 / t18
+    t20 = 0.5 * t5 * t11 * (2 * t5 * t11 * t14 - np.expm1(t13))
+    t21 = t16**2
+    t22 = 0.25 * t1**2 * _trigamma_step(t2, 0.5) + t20 / t21
+    t19 = -(t22 + t2 * (t17 - np.log1p(t15)))
+    rows0 = z[2] < -6
     if rows0.any():
-        t21 = t6 * np.exp(-z[1])**2
-        t22 = 0.5 * (t21 - 1) / (1 + t21 * np.exp(-z[2])) + t3 * (_digamma_step(t3, 0.5) - t7)
-        t12 = np.where(rows0, -t22, t12)
-    rows1 = z[2] > 2
-    if rows1.any():
-        t23 = _digamma_step(t3, 0.5)
-        t24 = _trigamma_step(t3, 0.5)
-        t25 = t6 * np.exp(-z[1])**2
-        t26 = np.exp(-z[2])
-        t27 = t25 * t26
-        t28 = np.log1p(t27)
-        t29 = 2 + 4 * t23 + t25 * t24 - 4 * t28 + 2 * t26 * (t25 * (2 + t23 - t28) - 1)
-        t30 = 2 * t23 + t2 * t24 - 2 * t28 + t25 * (2 * t24 + t26 * t29)
-        t17 = np.where(rows1, -0.25 * t2 * t30 / (1 + t27)**2, t17)
-    gradient[2] = t12
-    hessian[2, 2] = t17
+        t23 = t2 * (1 + t14)
+        t24 = _trigamma(t23)
+        t25 = _trigamma(t2)
+        t26 = t24 - t25
+        t27 = special.psi(t23)
+        t28 = special.psi(t2)
+        t29 = 2 * t14
+        t30 = 2 - t29 - 4 * t28 + 4 * t27 - 4 * t6 + t12 * (t26 + t29 * (2 - t28 + t27 - t6))
+        t31 = t1 * t26 + (2 * t27 - 2 * t28 - 2 * t6) + t12 * (2 * t24 - 2 * t25 + t14 * t30)
+        t19 = np.where(rows0, -0.25 * t1 * t31 / t21, t19)
+    hessian[2, 2] = t19
     hessian[0, 1] = hessian[1, 0]
     hessian[0, 2] = hessian[2, 0]
     hessian[1, 2] = hessian[2, 1]
@@ -272,6 +263,54 @@ def _link(parameters: Array) -> Array:
     return z
 
 
+def _require(holds: Any, problem: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
+
+
+def _predictors(theta: ArrayLike, X: ArrayLike, count: int | None) -> Array:
+    """The linear predictors, one row each. A count of None stands for as many as theta has coefficients for."""
+    flat, matrix = np.asarray(theta, dtype=float), np.asarray(X, dtype=float)
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(f"X must have rows and columns, but its shape is {matrix.shape}")
+    width = matrix.shape[1]
+    size = width * (count or max(flat.size // width, 1))
+    if flat.shape != (size,):
+        raise ValueError(f"theta must hold {width} coefficients for each predictor: {(size,)}, not {flat.shape}")
+    return flat.reshape(-1, width) @ matrix.T
+
+
+def _response(y: ArrayLike, *shape: int) -> Array:
+    """The response with its rows last."""
+    values = np.asarray(y, dtype=float)
+    if values.shape != shape:
+        raise ValueError(f"y must have the shape {shape} to match X and theta, not {values.shape}")
+    return values.T
+
+
+def _weighted(values: Array, weights: ArrayLike | None) -> Array:
+    if weights is None:
+        return values
+    factor = np.asarray(weights, dtype=float)
+    return np.where(factor == 0, 0.0, values * factor)
+
+
+def _coefficient_hessian(rowwise: Array, X: ArrayLike) -> Array:
+    """From each row's Hessian in its predictors to their sum's Hessian in theta."""
+    matrix = np.asarray(X, dtype=float)
+    blocks = np.block([[(matrix.T * entry) @ matrix for entry in row] for row in rowwise])
+    return blocks / 2 + blocks.T / 2
+
+
+def _inside(value: Any, low: Any, high: Any) -> Any:
+    """The value if it lies strictly between the ends, and otherwise some point that does."""
+    if low < value < high:
+        return value
+    if low > -np.inf:
+        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
+    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
+
+
 def _series(x: Any, *coefficients: float) -> Any:
     """The polynomial with these coefficients, the constant first."""
     total = coefficients[-1] * x
@@ -328,54 +367,6 @@ def _trigamma_step(x: Any, step: Any) -> Any:
         before, after = 1 / (x + k), 1 / (x + k + step)
         total -= step * after * before * (before + after)
     return total
-
-
-def _require(holds: Any, problem: str) -> None:
-    if not np.all(holds):
-        raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
-
-
-def _predictors(theta: ArrayLike, X: ArrayLike, count: int | None) -> Array:
-    """The linear predictors, one row each. A count of None stands for as many as theta has coefficients for."""
-    flat, matrix = np.asarray(theta, dtype=float), np.asarray(X, dtype=float)
-    if matrix.ndim != 2 or not matrix.shape[1]:
-        raise ValueError(f"X must have rows and columns, but its shape is {matrix.shape}")
-    width = matrix.shape[1]
-    size = width * (count or max(flat.size // width, 1))
-    if flat.shape != (size,):
-        raise ValueError(f"theta must hold {width} coefficients for each predictor: {(size,)}, not {flat.shape}")
-    return flat.reshape(-1, width) @ matrix.T
-
-
-def _response(y: ArrayLike, *shape: int) -> Array:
-    """The response with its rows last."""
-    values = np.asarray(y, dtype=float)
-    if values.shape != shape:
-        raise ValueError(f"y must have the shape {shape} to match X and theta, not {values.shape}")
-    return values.T
-
-
-def _weighted(values: Array, weights: ArrayLike | None) -> Array:
-    if weights is None:
-        return values
-    factor = np.asarray(weights, dtype=float)
-    return np.where(factor == 0, 0.0, values * factor)
-
-
-def _coefficient_hessian(rowwise: Array, X: ArrayLike) -> Array:
-    """From each row's Hessian in its predictors to their sum's Hessian in theta."""
-    matrix = np.asarray(X, dtype=float)
-    blocks = np.block([[(matrix.T * entry) @ matrix for entry in row] for row in rowwise])
-    return blocks / 2 + blocks.T / 2
-
-
-def _inside(value: Any, low: Any, high: Any) -> Any:
-    """The value if it lies strictly between the ends, and otherwise some point that does."""
-    if low < value < high:
-        return value
-    if low > -np.inf:
-        return np.float64((low + high) / 2 if high < np.inf else low + 1 + abs(low))
-    return np.float64(high - 1 - abs(high) if high < np.inf else 1.0)
 
 
 def _search_start(
@@ -486,26 +477,9 @@ ACCURACY: dict[str, Any] = {
         "parameter sigma": 1e-12,
         "parameter nu": 1e-12,
     },
-    "failures": {
-        "gradient[2]": ["z3 > 23"],
-        "hessian[2, 2]": [
-            "z3 < -11 and z1 > 1.1e-12",
-            "z3 < -11 and z2 > 1.1e-12",
-            "z3 > 11 and z2 > 0",
-            "z3 > 11 and z1 > 0",
-            "z3 < -15 and z2 < 1.1e-12",
-            "z3 > 11 and z2 < 0",
-        ],
-    },
+    "failures": {"gradient[2]": ["z3 > 23"], "hessian[2, 2]": ["z3 > 11", "z3 < -11"]},
     "holes": {
         "gradient[2]": [{"z3": [23.0, np.inf]}],
-        "hessian[2, 2]": [
-            {"z1": [1.1e-12, np.inf], "z3": [-np.inf, -11.0]},
-            {"z2": [1.1e-12, np.inf], "z3": [-np.inf, -11.0]},
-            {"z2": [0.0, np.inf], "z3": [11.0, np.inf]},
-            {"z1": [0.0, np.inf], "z3": [11.0, np.inf]},
-            {"z2": [-np.inf, 1.1e-12], "z3": [-np.inf, -15.0]},
-            {"z2": [-np.inf, 0.0], "z3": [11.0, np.inf]},
-        ],
+        "hessian[2, 2]": [{"z3": [11.0, np.inf]}, {"z3": [-np.inf, -11.0]}],
     },
 }

@@ -27,7 +27,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
     y in [-1000, 1000]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -338,7 +339,10 @@ def escape_constraints(y: Array, *, power: Constant) -> tuple[Array, Mask]:
     power = _floats(power)
     y = np.asarray(y, dtype=float)
     applies = np.ones((2, len(y)), dtype=bool)
-    applies[0] = y > np.where(power == 0, -np.inf, 0)
+    applies[0] = (
+        np.logical_not((y <= np.where(power == 0, -np.inf,
+        0)) & ((power == 1) | (power == 2) | (power >= 1) & np.logical_not((power == 1) | (power == 2))))
+    )
     return np.array([[1.0], [-1.0]]), applies
 
 

@@ -22,9 +22,10 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
-    variance of y: z2 > 5.7 and z1 > 0; z2 > 5.7 and z1 < 1.1e-12
+    variance of y: z2 > 5.7
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable
@@ -351,8 +352,6 @@ ACCURACY: dict[str, Any] = {
         "parameter scale": 1e-12,
         "parameter shape": 1e-12,
     },
-    "failures": {"variance of y": ["z2 > 5.7 and z1 > 0", "z2 > 5.7 and z1 < 1.1e-12"]},
-    "holes": {
-        "variance of y": [{"z1": [0.0, np.inf], "z2": [5.7, np.inf]}, {"z1": [-np.inf, 1.1e-12], "z2": [5.7, np.inf]}],
-    },
+    "failures": {"variance of y": ["z2 > 5.7"]},
+    "holes": {"variance of y": [{"z2": [5.7, np.inf]}]},
 }

@@ -24,7 +24,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-12, over
     z1 in [-31, 31]
     z2 in [-31, 31]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 from collections.abc import Callable

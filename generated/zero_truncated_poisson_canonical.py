@@ -22,7 +22,8 @@ Accuracy against mpmath: the worst error measured is at most 1e-11, over
     y in [1, 1001]
     z in [-10000, 10000]
 
-The row_ functions take z as (predictors, rows), and y with its rows last.
+The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
+follows a formula, it gives the same value in a form that keeps its digits on those rows.
 """
 
 import math
@@ -319,25 +320,6 @@ def _lowest_loss(y: Array) -> Array:
     return log_partition(eta) - eta * statistic
 
 
-def _series(x: Any, *coefficients: float) -> Any:
-    """The polynomial with these coefficients, the constant first."""
-    total = coefficients[-1] * x
-    for coefficient in coefficients[-2:0:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[0]
-
-
-def _exp_tail(x: Any, order: int) -> Any:
-    """(exp(x) less its first `order` Taylor terms) / x**order."""
-    far = np.expm1(x) / x
-    if order == 1:
-        return np.where(x == 0, 1.0, far)
-    for k in range(1, order):
-        far = (far - 1 / math.factorial(k)) / x
-    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
-
-
 def _require(holds: Any, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(f"{problem} in row {np.argmin(holds)}" if np.ndim(holds) else problem)
@@ -403,6 +385,25 @@ def _distinct(*columns: Constant) -> tuple[Array, Any]:
     places = np.empty_like(order)
     places[order] = np.cumsum(first) - 1
     return flat[:, order[first]], places.reshape(table.shape[1:])
+
+
+def _series(x: Any, *coefficients: float) -> Any:
+    """The polynomial with these coefficients, the constant first."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]
+
+
+def _exp_tail(x: Any, order: int) -> Any:
+    """(exp(x) less its first `order` Taylor terms) / x**order."""
+    far = np.expm1(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (far - 1 / math.factorial(k)) / x
+    return np.where(np.abs(x) < 0.5, _series(x, *(1 / math.factorial(order + k) for k in range(13))), far)
 
 
 def _match_mean(
@@ -507,13 +508,13 @@ ACCURACY: dict[str, Any] = {
         "whole loss": 1e-11,
         "information": 1e-12,
         "statistic": 1e-12,
-        "information slope": 1e-12,
         "mean of y": 1e-12,
         "variance of y": 1e-12,
         "parameter lam": 1e-12,
         "mean": 1e-12,
         "variance": 1e-12,
         "a": 1e-12,
+        "information slope": 1e-12,
     },
     "failures": {},
     "holes": {},

@@ -56,8 +56,8 @@ def at_ends(expression: sp.Expr, x: sp.Symbol, values: ValueSet) -> list[sp.Expr
 def has_code(*expressions: sp.Expr) -> bool:
     """Whether NumPy and SciPy have all the functions in some expressions."""
     # These are themselves series, no quicker than the sum that they stand for, and take mpmath minutes to measure.
-    series = sp.Tuple(*expressions).atoms(sp.polylog, sp.lerchphi)
-    if any(isinstance(call, sp.lerchphi) or not call.args[0].is_Integer for call in series):
+    series = sp.Tuple(*expressions).atoms(sp.polylog, sp.lerchphi, sp.hyper)
+    if any(not isinstance(call, sp.polylog) or not call.args[0].is_Integer for call in series):
         return False
     try:
         for expression in expressions:

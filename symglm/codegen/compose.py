@@ -9,6 +9,7 @@ import sympy as sp
 from symglm.codegen import analysis, links
 from symglm.codegen.expectations import TARGET, Expectations
 from symglm.codegen.links import Link, X, Z
+from symglm.codegen.stable import Space
 from symglm.codegen.writer import fresh
 from symglm.definition import suggestion
 from symglm.errors import SymglmError
@@ -50,6 +51,11 @@ class Composition:
         if self.family.natural is None:
             return ()
         return self.z if self.canonical else tuple(part.xreplace(self.params) for part in self.family.natural.eta)
+
+    @property
+    def space(self) -> Space:
+        """Where its row-wise functions are evaluated."""
+        return Space(self.predictors, {self.family.y: self.family.support, **self.family.fixed}, self.condition)
 
     @cached_property
     def points(self) -> list[dict]:

@@ -148,7 +148,11 @@ def _head(family: Family, info: Mapping[str, Any], facts: Facts, accuracy: Mappi
     if accuracy["failures"]:
         lines += ["", "No accurate form was found for"]
         lines += [f"    {name}: {'; '.join(places)}" for name, places in accuracy["failures"].items()]
-    return [*lines, "", "The row_ functions take z as (predictors, rows), and y with its rows last."]
+    ending = (
+        "The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under "
+        "`if rows.any()` follows a formula, it gives the same value in a form that keeps its digits on those rows."
+    )
+    return [*lines, "", ending]
 
 
 def _shown(value: Any) -> str:

@@ -16,7 +16,7 @@ from symglm.families import Family
 from symglm.spelling import Spelling, spelling_of
 from symglm.symbolic.bounded import attempt
 
-MAX_SECONDS = 90  # of CPU time: only a guard against SymPy hanging
+MAX_SECONDS = 25  # of CPU time: only a guard against SymPy hanging, as the stabiliser counts its own effort
 
 
 def module_source(family: Family | str | os.PathLike[str], link: Any = None) -> str:
@@ -37,11 +37,9 @@ def _source(family: Family, link: Spelling) -> str:
         return description.finished(family, vector.writer, vector.write())
     model = compose(Expectations(family.form), link)
     module = ScalarModule(model)
-    facts = module.write()
     if totalled := module.unfit():
         module = ScalarModule(replace(model, family=Expectations(family.form, totalled)))
-        facts = module.write()
-    return description.finished(family, module.writer, facts)
+    return description.finished(family, module.writer, module.write())
 
 
 def generate(family: Family | str | os.PathLike[str], path: str | os.PathLike[str], link: Any = None) -> Path:

@@ -46,6 +46,7 @@ HEADERS = {
         "A and `applies`: row i's loss never rises along d if A[j] @ d >= 0 for each j with applies[j, i].",
     ),
     "_lowest_loss": ("(y: Array) -> Array", "The least that the loss of `row_first_order` can be under any link."),
+    "_saturated_loss": ("(y: Array) -> Array", "The least that `row_loss` can be, for a huge count."),
     "_link": ("(parameters: Array) -> Array", "The predictors, from the declared parameters."),
     "_terms_in_eta": ("(y: Any, z: Array) -> tuple[Any, ...]", "log(b) + eta*T at eta = z, then T."),
     "_terms_in_z": ("(y: Any, z: Array) -> tuple[Any, ...]", "log(b) + eta*T, then its derivatives in z."),

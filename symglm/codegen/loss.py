@@ -35,13 +35,33 @@ def loss_of(model: Composition) -> Loss:
     is_entered = density.log_expression is not None and not density.is_kernel and not family.numeric
     if natural is None or (is_entered and not model.canonical and not natural.a.has(sp.Piecewise)):
         assert density.log_expression is not None
-        whole = -density.log_expression
+        whole = -density.log_expression.replace(sp.log, _log_of_difference)
     else:
         eta = natural.eta_symbols if model.canonical else natural.eta
         a = sp.S.Zero if family.numeric else natural.a if model.canonical else family.in_parameters(natural.a)
         whole = a - sum(part * statistic for part, statistic in zip(eta, natural.T, strict=True)) - (natural.log_b or 0)
     in_z = model.at_z(whole) if density.variance is None else analysis.with_plain_exponents(model.at_z(whole))
     return split(_with_square(in_z, model), model.z)
+
+
+def _log_of_difference(argument: sp.Expr) -> sp.Expr:
+    """log(q**a - q**b) as a log(q) + log(1 - q**(b - a)), the form of a density that is cut into counts."""
+    terms = sp.Add.make_args(argument)
+    if len(terms) == 2:
+        for first, second in (terms, terms[::-1]):
+            (base, a), (other, b) = first.as_base_exp(), (-second).as_base_exp()
+            if base == other and base.is_positive and not (a.is_number or b.is_number):
+                return a * sp.log(base) + sp.log(1 - base ** (b - a))
+    return sp.log(argument)
+
+
+def with_vanishing_powers(loss: sp.Expr, family: Expectations, predictors: Collection[sp.Symbol]) -> sp.Expr:
+    """The loss with y = 0 as a case of its own if it holds y**f(z), whose derivative would be 0 * log(0) there."""
+    y = family.y
+    powers = (power for power in loss.atoms(sp.Pow) if power.exp.has(*predictors) and power.base.has(y))
+    if family.support.low == 0 and family.support.low_closed and any(p.base.subs(y, 0) == 0 for p in powers):
+        return sp.Piecewise((loss.subs(y, 0), sp.Eq(y, 0)), (loss, True))
+    return loss
 
 
 def exponent_of(model: Composition) -> sp.Expr | None:

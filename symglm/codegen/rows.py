@@ -1,7 +1,7 @@
 """Lay out exact expressions, once stabilised, as the bodies of row-wise functions."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -54,6 +54,11 @@ class Sheet:
         labels = {index: name if len(entries) == 1 else f"{name}{list(index)}" for index in entries}
         self.quantities.update({labels[index]: Quantity(entry, relative) for index, entry in entries.items()})
         return Output(name.split()[-1], labels)
+
+    def reserve(self, name: str, form: Callable[[], sp.Expr | None]) -> None:
+        """Offer another form of a quantity, if that was asked for."""
+        if name in self.quantities:
+            self.quantities[name] = replace(self.quantities[name], reserve=form)
 
     def stabilized(self) -> Stabilized:
         """The stable forms. No more can be asked for after this."""

@@ -9,23 +9,27 @@ from symglm.codegen.compose import Composition, predictor_symbols
 from symglm.codegen.description import Facts, scalar_facts
 from symglm.codegen.expectations import Moment
 from symglm.codegen.headers import FIXED
-from symglm.codegen.loss import derivatives, exponent_of, loss_of, lowest, offset, split
+from symglm.codegen.loss import derivatives, exponent_of, loss_of, lowest, offset, split, with_vanishing_powers
 from symglm.codegen.roles import PHI, roles_of
 from symglm.codegen.rows import Output, Sheet
 from symglm.codegen.stable import Space
+from symglm.codegen.staged import Staged
 from symglm.codegen.writer import Writer
+from symglm.symbolic import points
 from symglm.symbolic.form import ValueSet
-from symglm.symbolic.sets import REALS, Sets
+from symglm.symbolic.sets import REALS, Sets, interval
 
 _MOMENTS = ("mean of y", "variance of y")
+_HUGE_COUNTS = interval(sp.Integer(10**7), sp.Integer(10**15))
 
 
 class ScalarModule:
-    """Asks for every quantity first, as stabilising needs them all at once, and then lays out the functions."""
+    """Asks for every quantity when it is made, as stabilising needs them all at once; `write` lays them out."""
 
     def __init__(self, model: Composition) -> None:
         self.model, self.family = model, model.family
         self.loss = loss_of(model)
+        self.least = lowest(model, self.loss)
         self.roles = roles_of(model, self.loss)
         self.writer = Writer(self.family.fixed, {self.family.y: "y"})
         self.held = numeric.total_in_b(model, self.writer, self.loss.free)
@@ -33,24 +37,25 @@ class ScalarModule:
         self.rows = self._sheet(model.predictors, self.family.fixed, model.condition)
         self.later: list[Callable[[], None]] = []
         self.hessian: list[list[sp.Expr]] | None = None
-
-    def write(self) -> Facts:
-        """Define all the functions in `writer`, and say what they are."""
-        model, writer = self.model, self.writer
         if self.family.numeric:
             self._numeric_orders()
         else:
             self._closed_orders()
         self._response_moments()
-        parameters = [
+        self.parameters = [
             self.rows.scalar(f"parameter {name}", value, True, f"parameter{place + 1}")
             for place, (name, value) in enumerate(model.params.items())
         ]
         self._cumulants()
+        self._information_slope()
+
+    def write(self) -> Facts:
+        """Define all the functions in `writer`, and say what they are."""
+        model, writer = self.model, self.writer
         estimated = self._joint()
         for define in self.later:
             define()
-        lines, results = self.rows.lines(parameters)
+        lines, results = self.rows.lines(self.parameters)
         writer.define("row_parameters", [*lines, f"return ({', '.join(results)}{',' * (len(results) == 1)})"])
         self._dispersion()
         public.sums_over_rows(writer, len(model.z), ["y = _response(y, z.shape[1])"])
@@ -65,16 +70,18 @@ class ScalarModule:
 
     def unfit(self) -> set[str]:
         """What to total instead, as its closed form fails at ordinary values: at a 0/0, or outside SciPy's domain."""
-        family, stable = self.family, self.rows.stabilized().quantities
+        model, family, stable = self.model, self.family, self.rows.stabilized().quantities
+        origin = model.points[0] | dict.fromkeys(model.z, sp.S.Zero)  # where fits start
+        usual = [*model.points, origin] if points.inside(model.predictors, origin) else model.points
         failing = {
             name.partition("[")[0]
             for name, quantity in stable.items()
             for box in quantity.holes
-            for point in self.model.points
+            for point in usual
             if all(low < point.get(symbol, low) < high for symbol, (low, high) in box.items())
         }
         exact = {name: quantity.expression for name, quantity in self.rows.quantities.items()}
-        failing |= {name for name in (*_MOMENTS, "loss") if name in exact and shape.has_gap(self.model, exact[name])}
+        failing |= {name for name in (*_MOMENTS, "loss") if name in exact and shape.has_gap(model, exact[name])}
         wanted: set[str] = set()
         if family.support.step is None and family.support.discrete:
             return wanted
@@ -98,7 +105,7 @@ class ScalarModule:
     def _closed_orders(self) -> None:
         model, family, rows = self.model, self.family, self.rows
         if family.density.variance is None:
-            gradient, self.hessian = derivatives(self.loss.varying, model.z)
+            gradient, self.hessian = derivatives(with_vanishing_powers(self.loss.varying, family, model.z), model.z)
         else:
             # Straight from V, the score has no special cases.
             (mean,), (z,) = model.params.values(), model.z
@@ -108,21 +115,54 @@ class ScalarModule:
             self.hessian = [[gradient[0].diff(z)]]
         value = rows.scalar("loss", self.loss.varying)
         orders = value, rows.vector("gradient", gradient), rows.matrix("hessian", self.hessian)
+        staged = Staged(model)
+        rows.reserve("gradient", staged.gradient)
+        rows.reserve("hessian", staged.hessian)
         self._returns("row_first_order", *orders[:2])
         self._returns("row_second_order", *orders)
         if family.density.expression is None:
             self.writer.define("row_loss", [f"return row_deviance(z, y, {FIXED}) / 2"])
         else:
-            self._returns("row_loss", rows.scalar("whole loss", self.loss.whole, variable="loss"))
+            self._whole_loss()
         if family.natural is None:
             return
-        information = self._information()
-        self._returns("row_information", rows.matrix("information", information))
+        self._returns("row_information", rows.matrix("information", self._information()))
         if len(model.z) == 1:
             self._deviance()
-            if family.density.variance is None and self.roles.dispersion is None:
-                slope = rows.scalar("information slope", information[0][0].diff(*model.z), True, "slope")
-                self._returns("row_information_slope", slope)
+
+    def _whole_loss(self) -> None:
+        """At a huge count its terms cancel, so there it is the saturated fit's loss and half the deviance."""
+        family, writer = self.family, self.writer
+        output = self.rows.scalar("whole loss", self.loss.whole, variable="loss")
+        if self.least is None or self.held or not self._grows_with_count(self.least):
+            self._returns("row_loss", output)
+            return
+        count = sp.Symbol("(huge y)", positive=True)
+        sheet = Sheet(writer, Space({count: _HUGE_COUNTS}, family.fixed), {count: "y"}, "np.shape(y)")
+        saturated = sheet.scalar("saturated loss", (self.least + self.loss.free).subs(family.y, count), variable="loss")
+        writer.define("_saturated_loss", sheet.body(saturated))
+        self.sheets.append(sheet)
+        ending = [
+            f"huge = y > {float(_HUGE_COUNTS.low)}",
+            "if huge.any():",
+            f"    loss = np.where(huge, _saturated_loss(y, {FIXED}) + row_deviance(z, y, {FIXED}) / 2, loss)",
+            "return loss",
+        ]
+        self.later.append(lambda: writer.define("row_loss", [*self.rows.lines([output])[0], *ending]))
+
+    def _grows_with_count(self, least: sp.Expr) -> bool:
+        """Whether log b cancels the lowest loss. Only against so large a one does `_deviance` keep its digits."""
+        y, support = self.family.y, self.family.support
+        if not support.discrete or support.high != sp.oo or not self.loss.free.has(sp.gamma, sp.loggamma):
+            return False
+        return bool(abs(points.value(least, {**self.model.points[0], y: _HUGE_COUNTS.low})) > _HUGE_COUNTS.low)
+
+    def _information_slope(self) -> None:
+        """Only Firth's penalty needs it, so it is asked for last, and has what effort the others leave."""
+        information = self.rows.quantities.get("information")
+        if information is not None and self.family.density.variance is None and self.roles.dispersion is None:
+            slope = self.rows.scalar("information slope", information.expression.diff(*self.model.z), True, "slope")
+            self._returns("row_information_slope", slope)
 
     def _information(self) -> list[list[sp.Expr]]:
         model, fisher = self.model, self.hessian
@@ -148,8 +188,8 @@ class ScalarModule:
     def _deviance(self) -> None:
         model, rows, natural = self.model, self.rows, self.family.natural
         assert natural is not None
-        if (least := lowest(model, self.loss)) is not None:
-            output = rows.scalar("lowest loss", least, variable="lowest")
+        if self.least is not None:
+            output = rows.scalar("lowest loss", self.least, variable="lowest")
             self.later.append(lambda: self.writer.define("_lowest_loss", rows.body(output, shape="np.shape(y)")))
         else:
             # The numeric functions keep log b in their loss.
@@ -256,7 +296,8 @@ class ScalarModule:
             first, second = totals.first(), totals.second()
         else:
             loss = split(analysis.replaced(self.loss.whole, values), sheet.space.predictors)
-            gradient, hessian = derivatives(loss.varying, sheet.space.predictors)
+            z = sheet.space.predictors
+            gradient, hessian = derivatives(with_vanishing_powers(loss.varying, self.family, z), z)
             value = sheet.scalar("joint loss", loss.varying, variable="loss")
             orders = value, sheet.vector("joint gradient", gradient), sheet.matrix("joint hessian", hessian)
             first, second = sheet.body(*orders[:2]), sheet.body(*orders)

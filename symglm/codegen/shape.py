@@ -43,10 +43,14 @@ def has_gap(model: Composition, expression: sp.Expr) -> bool:
     """Whether an expression is 0/0 somewhere inside the domain other than at z = 0, where a series would fill it."""
     divisors = {power.base for power in expression.atoms(sp.Pow) if power.exp.is_negative and power.base.is_Add}
     point = model.points[0]
-    for divisor, z in product(sp.ordered(divisors), model.z):
-        if (slope := divisor.diff(z)) == 0 or slope.has(z) or divisor.has(model.family.y):
+    for divisor, z, logged in product(sp.ordered(divisors), model.z, (False, True)):
+        # A parameter is z, or its exponential.
+        x = sp.Dummy()
+        line = divisor.xreplace({sp.exp(z) if logged else z: x})
+        if (slope := line.diff(x)) == 0 or slope.has(x) or line.has(z, model.family.y):
             continue
-        root = -divisor.subs(z, 0) / slope
+        root = -line.subs(x, 0) / slope
+        root = sp.log(root) if logged else root
         place = root.subs(point).evalf(points.DIGITS)
         if root != 0 and place.is_real and points.holds(points.at(model.predictors[z], point), place):
             below, above = (points.value(expression, {**point, z: place + step}) for step in (-_NEAR, _NEAR))
@@ -60,7 +64,10 @@ def escapes(model: Composition, place: int, direction: int) -> sp.Basic:
     """The condition on y under which one predictor can rise (1) or fall (-1) for ever without raising the loss."""
     z = model.z[place]
     end = model.predictors[z].high if direction > 0 else model.predictors[z].low
-    is_open = sp.Eq(end, direction * sp.oo)
+    is_open = sp.false
+    # SymPy takes a Piecewise for infinite if some of its cases are.
+    for case, test in reversed(end.args if isinstance(end, sp.Piecewise) else [(end, sp.true)]):
+        is_open = (test & sp.Eq(case, direction * sp.oo)) | (~test & is_open)
     if is_open is sp.false or model.condition.has(z):
         return sp.false
     if model.canonical:
@@ -148,7 +155,9 @@ def _by_sign_of_score(model: Composition, z: sp.Symbol, direction: int) -> sp.Ba
     def keeps_sign(value: sp.Expr) -> bool:
         if value == 0:
             return True
-        return points.sign(value, probes) == wanted and _proved_sign(value, Domain(sets)) == wanted
+        return points.sign(value, probes) == wanted and any(
+            _proved_sign(form, Domain(sets)) == wanted for form in (value, sp.expand_func(value))
+        )
 
     return sp.Or(*(where for value, where in cases if wanted and value is not None and keeps_sign(value)))
 

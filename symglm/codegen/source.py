@@ -11,7 +11,11 @@ from typing import Any
 WIDTH = 120
 INDENT = "    "
 
-_STANDARD_IMPORTS = ("import math", "from collections.abc import Callable", "from typing import Any")
+# In two groups. A module has the lines whose last name it uses.
+_IMPORTS = (
+    ("import math", "from collections.abc import Callable", "from typing import Any"),
+    ("import numpy as np", "from numpy.typing import ArrayLike, NDArray", "from scipy import special"),
+)
 # Calls that never raise a floating-point warning.
 _QUIET = {
     "all",
@@ -126,19 +130,17 @@ def may_warn(code: str) -> bool:
     return False
 
 
-def assemble(head: str, constants: list[str], functions: list[str], imports: list[str], routines: list[str]) -> str:
+def assemble(head: str, constants: list[str], functions: list[str]) -> str:
     """The whole module: its functions, the routines that they call, directly or not, and what it says of itself."""
-    wanted = names_in("\n".join(functions))
+    wanted = names_in("\n".join([*_ALIASES, *functions]))
     available, borrowed = _routines(), set[str]()
     while missing := (wanted & available.keys()) - borrowed:
         borrowed |= missing
         wanted = wanted.union(*(available[name][1] for name in missing))
     copied = [text for name, (text, _) in available.items() if name in borrowed]
-    standard = [line for line in _STANDARD_IMPORTS if line in imports or line.split()[-1] in {*wanted, "Any"}]
-    third_party = ["import numpy as np", "from numpy.typing import ArrayLike, NDArray"]
-    third_party += [line for line in imports if line not in standard]
-    top = "\n\n".join([head, "\n".join(standard), "\n".join(third_party), "\n".join(_ALIASES)])
-    return "\n\n\n".join([top, *functions, *routines, *copied, "\n\n".join(constants)]) + "\n"
+    imports = ["\n".join(line for line in group if line.split()[-1] in wanted) for group in _IMPORTS]
+    top = "\n\n".join([head, *imports, "\n".join(_ALIASES)])
+    return "\n\n\n".join([top, *functions, *copied, "\n\n".join(constants)]) + "\n"
 
 
 @cache

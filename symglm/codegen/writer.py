@@ -34,19 +34,14 @@ class Writer:
         self.placeholders = {symbol: f"_c{place}_" for place, symbol in enumerate(self.keywords)}
         self.names = {**names, **self.placeholders}
         self._functions: list[Function] = []
-        self._needs: set[str] = set()
 
     def text(self, expression: sp.Basic, names: Names | None = None) -> str:
         """A value or a condition as one Python expression."""
-        code = stable.inline(expression, {**self.names, **(names or {})})
-        self._needs |= code.needs
-        return code.lines[0]
+        return stable.inline(expression, {**self.names, **(names or {})})
 
     def assign(self, outputs: Mapping[str, sp.Basic], names: Names | None = None) -> list[str]:
         """Statements that compute each output, sharing what they have in common."""
-        code = stable.statements(outputs, {**self.names, **(names or {})}, ("z", "y", "eta", "shift"))
-        self._needs |= code.needs
-        return list(code.lines)
+        return stable.statements(outputs, {**self.names, **(names or {})}, ("z", "y", "eta", "shift"))
 
     def define(
         self,
@@ -79,7 +74,7 @@ class Writer:
             variables[symbol] = word if usable else _unused(word if is_plain else "constant", others)
         ordered = sorted(self._functions, key=lambda function: list(HEADERS).index(function.name))
         functions = [self._render(function, variables) for function in ordered]
-        return source.assemble(head, constants, functions, *stable.preamble(self._needs))
+        return source.assemble(head, constants, functions)
 
     def _render(self, function: Function, variables: Mapping[sp.Symbol, str]) -> str:
         named = [symbol for symbol in function.constants if variables[symbol] == self.keywords[symbol]]

@@ -120,6 +120,8 @@ def test_the_role_of_a_constant_follows_from_the_loss(family, link, role, phi):
         ("exponential", "inverse", {}, [0, 1], ["+", ""]),
         ("zero_truncated_poisson", None, {}, [1, 2], ["-", ""]),
         ("tweedie", None, {"power": 1.5}, [0, 1], ["-", ""]),
+        ("tweedie", "canonical", {"power": 1.5}, [0, 1], ["-", ""]),
+        ("tweedie", "canonical", {"power": 0.5}, [0, 1], ["", ""]),
         ("beta_binomial", None, {"n": 4}, [0, 2, 4], ["-", "", "+"]),
         ("categorical", None, {}, np.eye(3), ["-", "+", "-"]),
     ],

@@ -70,6 +70,37 @@ def test_a_removable_singularity_away_from_zero_is_filled():
     assert module.hessian([-1.0], ONE, [1.5]) == pytest.approx(np.log(2) ** 2 / 12, rel=1e-10)
 
 
+def test_a_removable_singularity_under_a_log_link_is_filled():
+    module = kernel_for(symglm.derive("y^-s", "[1, 2]", {"s": POSITIVE}, normalize=True)).module
+    np.testing.assert_allclose(module.predict([1.0], [[0.0], [np.log(2)]]), [1 / np.log(2), 2 * np.log(2)], rtol=1e-11)
+    assert module.gradient([0.0], ONE, [1.0]) == pytest.approx(-np.log(2) / 2, rel=1e-11)
+
+
+def test_a_hard_family_under_a_hard_link_keeps_its_digits():
+    module = kernel_for("logarithmic", {"p": "probit"}).module
+    # For a small p, the loss at y = 1 is p/2.
+    z = np.array([[-9.0, -30.0]])
+    hessian = module.row_second_order(z, np.ones(2))[2][0]
+    np.testing.assert_allclose(hessian, -z * np.exp(-(z**2) / 2) / np.sqrt(8 * np.pi), rtol=1e-9)
+
+
+def test_a_power_of_zero_has_derivatives():
+    family = symglm.likelihood("exp(-y^k) - exp(-(y + 1)^k)", support="{0, 1, ...}", params={"k": POSITIVE})
+    module = kernel_for(family).module
+    assert module.gradient([0.3], ONE, [0]) == module.hessian([0.3], ONE, [0]) == 0
+    assert module.loss([np.log(2)], ONE, [100]) == pytest.approx(1e4, rel=1e-13)
+
+
+def test_an_escape_behind_digamma_functions_is_found():
+    family = symglm.likelihood("r*beta(y, r + 1)", support=WHOLE, params={"r": POSITIVE})
+    assert kernel_for(family).module.escape_constraints(np.array([1, 2]))[1].tolist() == [[True, True], [False, True]]
+
+
+def test_the_loss_of_a_huge_count_keeps_its_digits():
+    loss = kernel_for("poisson").module.loss([np.log(1e12)], ONE, [1e12])
+    assert loss == pytest.approx(np.log(2 * np.pi * 1e12) / 2, rel=1e-12)
+
+
 def test_a_failed_family_cannot_be_generated(tmp_path):
     with pytest.raises(symglm.SymglmError, match="fails its"):
         symglm.generate(symglm.from_natural(a="-log(1 + exp(eta))", support="{0, 1}"), tmp_path / "module.py")

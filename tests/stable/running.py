@@ -3,7 +3,8 @@
 import numpy as np
 import sympy as sp
 
-from symglm.codegen.stable import preamble, statements
+from symglm.codegen.routines import functions
+from symglm.codegen.stable import statements
 from symglm.symbolic.form import ValueSet
 
 z, y, c = sp.symbols("z y c", real=True)
@@ -26,9 +27,7 @@ def printed(outputs):
 
 
 def run(outputs, **inputs):
-    code = printed(outputs)
-    imports, routines = preamble(code.needs)
-    scope = {"np": np, **{name: np.asarray(value, dtype=float) for name, value in inputs.items()}}
+    scope = vars(functions) | {name: np.asarray(value, dtype=float) for name, value in inputs.items()}
     with np.errstate(all="ignore"):
-        exec("\n".join([*imports, *routines, *code.lines]), scope)
+        exec("\n".join(printed(outputs)), scope)
     return {name: scope[name] for name in outputs}

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stable.running import REALS, c, run, y, z
 
-from symglm.codegen.stable import Quantity, Space, inline, routines, stabilize, statements
+from symglm.codegen.routines import functions
+from symglm.codegen.stable import Quantity, Space, inline, stabilize, statements
 from symglm.errors import SymglmError
 from symglm.symbolic.vocabulary import FUNCTIONS
 
@@ -55,8 +56,8 @@ def test_gamma_routines(x, step):
         for order, name in enumerate(("loggamma", "digamma", "trigamma")):
             function = mpmath.loggamma if order == 0 else lambda x, order=order: mpmath.psi(order - 1, x)
             truth = float(function(mpmath.mpf(x) + step) - function(x))
-            assert getattr(routines, f"_{name}_step")(np.float64(x), step) == pytest.approx(truth, rel=1e-13, abs=0)
-    assert routines._trigamma(np.float64(x)) == pytest.approx(float(mpmath.psi(1, x)), rel=1e-14, abs=0)
+            assert getattr(functions, f"_{name}_step")(np.float64(x), step) == pytest.approx(truth, rel=1e-13, abs=0)
+    assert functions._trigamma(np.float64(x)) == pytest.approx(float(mpmath.psi(1, x)), rel=1e-14, abs=0)
 
 
 @pytest.mark.parametrize("x, s", [(0.9999, -1.5), (0.9999, 2), (-0.9, 0.5), (1, 3)])
@@ -70,6 +71,10 @@ def test_polygamma_far_below_zero_returns():
     assert np.isnan(got["second"]).tolist() == [False, True, False]
 
 
+def test_kummers_function_far_beyond_overflow_returns():
+    assert np.isnan(run({"f": sp.hyper([1], [3], z)}, z=[2, 1e18])["f"]).tolist() == [False, True]
+
+
 def test_a_function_that_scipy_lacks_is_refused_by_name():
     with pytest.raises(SymglmError, match="derivative of besseli"):
         inline(sp.besseli(z, y).diff(z), {z: "z", y: "y"})
@@ -78,7 +83,12 @@ def test_a_function_that_scipy_lacks_is_refused_by_name():
 def test_temporaries_avoid_the_names_in_use():
     shared = sp.exp(z)
     code = statements({"t0": shared + 1, "out[0]": 2 * shared}, {z: "t1"}, reserved=["t2"])
-    assert code.lines == ("t3 = np.exp(t1)", "t0 = 1 + t3", "out[0] = 2 * t3")
+    assert code == ["t3 = np.exp(t1)", "t0 = 1 + t3", "out[0] = 2 * t3"]
+
+
+def test_an_irrational_number_is_explained():
+    code = statements({"f": -sp.log(2) * z}, {z: "z"})
+    assert code == ["# 0.6931471805599453 is log(2)", "f = -0.6931471805599453 * z"]
 
 
 def test_conditions_keep_their_meaning():

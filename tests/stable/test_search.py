@@ -10,7 +10,8 @@ import pytest
 import sympy as sp
 from stable.running import POSITIVE, REALS, c, counts, interval, printed, run, y, z
 
-from symglm.codegen.stable import Quantity, Space, routines, stabilize
+from symglm.codegen.routines import functions
+from symglm.codegen.stable import Quantity, Space, stabilize
 
 LINE = Space({z: REALS})
 
@@ -25,7 +26,7 @@ def values(result, **inputs):
 
 def test_an_accurate_closed_form_is_left_alone():
     result = stable(sp.exp(z) - y * z, Space({z: REALS}, {y: counts(0)}), relative=False)
-    assert printed({"f": result.expression}).lines == ("f = np.exp(z) - y * z",)
+    assert printed({"f": result.expression}) == ["f = np.exp(z) - y * z"]
     assert result.error == 1e-12
 
 
@@ -39,7 +40,7 @@ def test_usual_logistic_rows_cost_one_exponential_and_far_ones_are_still_right()
     }
     result = stabilize(quantities, Space({z: REALS}, {y: counts(0, 1)}))
     outputs = {name: result[name] for name in quantities}
-    usual = "\n".join(line for line in printed(outputs).lines if not line.startswith(" "))
+    usual = "\n".join(line for line in printed(outputs) if not line.startswith(" "))
     assert (usual.count("np.exp"), usual.count("np."), usual.count("if ")) == (1, 2, 1)
     far = run(outputs, z=[-1e6, 1e6, -1e6, 1e6, 0], y=[0, 0, 1, 1, 1])
     assert far["loss"].tolist() == [0, 1e6, 1e6, 0, np.log(2)]
@@ -86,6 +87,28 @@ def test_the_pole_of_zeta_is_taken_out():
     assert values(result, z=[-700, -36.5, 2, 800]) == pytest.approx([-1, -1, truth, 0], rel=1e-12)
 
 
+def test_a_residual_stays_whole_inside_an_exponential():
+    result = stable(sp.log(1 + sp.exp(z - y)).diff(z, 2), Space({z: REALS}, {y: REALS}))
+    assert values(result, z=[5020, 4980], y=5000) == pytest.approx([1 / (2 + 2 * np.cosh(20))] * 2, rel=1e-10, abs=0)
+
+
+def test_a_value_of_y_at_which_terms_drop_out_gets_its_own_form():
+    result = stable(sp.log(sp.exp(2 * z) + y**2), Space({z: REALS}, {y: REALS}), relative=False)
+    assert values(result, z=[-600, -600], y=[0, 1]) == pytest.approx([-1200, 0])
+
+
+def test_square_roots_are_rationalised():
+    assert values(stable(sp.sqrt(1 + sp.exp(z)) - 1), z=[-500]) == pytest.approx(np.exp(-500) / 2, rel=1e-12, abs=0)
+    assert values(stable(1 - sp.sin(z) ** 2, Space({z: interval(0, sp.pi / 2)})), z=[1.570796]) == pytest.approx(
+        np.cos(1.570796) ** 2, rel=1e-12, abs=0
+    )
+
+
+def test_a_power_that_is_whole_at_the_origin_cancels_exactly():
+    result = stable((2 ** sp.exp(z) - 2) / z)
+    assert values(result, z=[0, 1e-14]) == pytest.approx([2 * np.log(2)] * 2, rel=1e-12)
+
+
 def test_where_no_form_is_accurate_it_says_so():
     # No identity is known to it for the tail of the exponential integral.
     result = stable(sp.Ei(z) * sp.exp(-z), Space({z: POSITIVE}))
@@ -95,8 +118,8 @@ def test_where_no_form_is_accurate_it_says_so():
 
 
 def test_mpmath_catches_a_routine_that_is_wrong(monkeypatch):
-    trigamma = routines._trigamma
-    monkeypatch.setattr(routines, "_trigamma", lambda x: trigamma(x) * (1 + 1e-7))
+    trigamma = functions._trigamma
+    monkeypatch.setattr(functions, "_trigamma", lambda x: trigamma(x) * (1 + 1e-7))
     assert stable(sp.trigamma(z), Space({z: interval(1, 2)})).failures
     monkeypatch.undo()
     assert not stable(sp.trigamma(z), Space({z: interval(1, 2)})).failures
@@ -106,7 +129,7 @@ def test_the_range_that_was_measured_is_stated():
     result = stabilize(
         {"f": Quantity(y * sp.log(-z))}, Space({z: interval(-sp.oo, 0)}, {y: counts(1, c), c: counts(1)})
     )
-    assert result.ranges == {z: "[-10000, -1.1e-12]", y: "[1, 1001]", c: "[1, 1001]"}
+    assert result.limits == {z: (-10000, -1.1e-12), y: (1, 1001), c: (1, 1001)}
 
 
 SCRIPT = """
@@ -119,7 +142,7 @@ loss = -y * sp.log(p) - (n - y) * sp.log(1 - p)
 sets = {y: ValueSet(sp.S(0), n, True, True, sp.S(1)), n: ValueSet(sp.S(1), sp.oo, True, False, sp.S(1))}
 space = Space({z: ValueSet(-sp.oo, sp.oo, False, False)}, sets)
 result = stabilize({f"f{k}": Quantity(loss.diff(z, k), k == 2) for k in range(3)}, space)
-print(statements({name: result[name] for name in result.quantities}, {z: "z", y: "y", n: "n"}).lines)
+print(statements({name: result[name] for name in result.quantities}, {z: "z", y: "y", n: "n"}))
 print([stable.error for stable in result.quantities.values()])
 """
 

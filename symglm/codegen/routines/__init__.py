@@ -1,1 +1,1 @@
-"""Functions whose text is copied into the generated modules that call them. They use only NumPy and each other."""
+"""Functions whose text is copied into the generated modules that call them. They import only NumPy and SciPy."""

@@ -24,7 +24,7 @@ class Mode(IntEnum):
 
     PLAIN = 0  # cancel common factors
     SCALED = 1  # divide each sum by the exponentials of its largest term
-    MERGED = 2  # take one exponential for several, and scale special functions
+    MERGED = 2  # take one exponential for several, scale special functions, and rationalise square roots
     EXPANDED = 3  # split functions into leading terms and a remainder, until what cancels has done so exactly
 
 
@@ -86,7 +86,7 @@ class Algebra(Ring):
 
     def settle(self, product: Product) -> Product:
         """The same value without sums that cancel at the witness, as far as the mode and the generators allow."""
-        if self.mode < Mode.EXPANDED:
+        if self.mode < (Mode.MERGED if self.roots else Mode.EXPANDED):
             return product
         for factor, _ in product.factors:
             if factor not in self.settled:
@@ -107,6 +107,8 @@ class Algebra(Ring):
         return product
 
     def _refinements(self, indices: list[int]) -> dict[int, Product]:
+        if self.mode < Mode.EXPANDED:
+            return {}
         return {index: refine() for index in indices if (refine := self.generators[index].refine)}
 
     def _refined(self, product: Product, steps: int) -> Product | None:
@@ -114,12 +116,24 @@ class Algebra(Ring):
         for factor, power in product.factors:
             part: Product | None = whole(factor)
             # What cancels with nothing left to refine is exact, or else a true zero of the sum.
-            if values := self._refinements(self._cancelling(factor)):
-                part = self._refined(self.substitute(factor, values), steps - 1) if steps else None
+            cancelling = self._cancelling(factor)
+            values = self._refinements(cancelling)
+            if better := self.substitute(factor, values) if values else self._rationalized(factor, cancelling):
+                part = self._refined(better, steps - 1) if steps else None
             if part is None:
                 return None
             parts.append(self.power(part, power))
         return self.multiply(*parts)
+
+    def _rationalized(self, factor: Polynomial, cancelling: list[int]) -> Product | None:
+        """a + b r as (a² − b² r²) / (a − b r), for a square root r, if that takes the cancellation away."""
+        for index in (index for index in cancelling if self.roots.get(lone(index), (0,))[0] == 2):
+            conjugate = tuple((monomial, -c if index in powers(monomial) else c) for monomial, c in factor)
+            if not self._cancelling(conjugate):
+                above = self.factor(self.expand(dict(factor), conjugate, 1))
+                if not any(index in self._cancelling(part) for part, _ in above.factors):
+                    return self.divide(above, self.factor(dict(conjugate)))
+        return None
 
     def _cancelling(self, factor: Polynomial) -> list[int]:
         """The generators of the largest terms, if those cancel."""

@@ -11,10 +11,10 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from symglm.codegen.routines.functions import _series
 from symglm.codegen.stable.exact import literal
 from symglm.codegen.stable.graph import Level, Node, walk
 from symglm.codegen.stable.operations import CHOICES, CONDITIONS, FUNCTIONS, OPERATORS, SERIES, cost
-from symglm.codegen.stable.routines import _series
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -100,6 +100,12 @@ class Choice:
             best = min(results.values(), key=lambda form: (self.judge.failing(form).sum(), self.shop.cost(form)))
         return best
 
+    def patched_with(self, other: Node, form: Node) -> Node:
+        """The form, with one that was found by other means wherever that mends it."""
+        self._admit([other])
+        self.limit, self.max_patches = 0, len(_patches(form)) + 2
+        return self._patched(form)
+
     def _admit(self, forms: list[Node]) -> None:
         for form in forms:
             if form not in self.pool:
@@ -150,8 +156,9 @@ class Choice:
                 self._consult(index, Mode.MERGED)
                 if all((self.judge.failing(other) & stretch).any() for other in self.pool):
                     self._consult(index, Mode.EXPANDED)
-                if all(self.judge.failing(other)[index] for other in self.pool):
-                    self._consult(index, Mode.MERGED, Level.CONSTANT)
+                for mode in (Mode.MERGED, Mode.EXPANDED):
+                    if all(self.judge.failing(other)[index] for other in self.pool):
+                        self._consult(index, mode, Level.CONSTANT)
             patch = self._best_patch(form, index, stretch)
             if patch is None:
                 # A stretch gets a second witness, then gives way to the others.
@@ -164,6 +171,8 @@ class Choice:
 
     def _pruned(self, form: Node) -> Node:
         """The form without the patches that its last one has made needless."""
+        if np.all(self.shop.bounds(form.args[0]).value):
+            return form.args[1]
         for patch in _patches(form)[1:]:
             shorter = replace(form, {patch: patch.args[2]})
             if not (self.judge.failing(shorter) & ~self.judge.failing(form)).any():

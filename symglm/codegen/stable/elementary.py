@@ -7,6 +7,7 @@ import sympy as sp
 
 from symglm.codegen.stable import graph
 from symglm.codegen.stable.algebra import Algebra, Generator, Mode
+from symglm.codegen.stable.exact import literal
 from symglm.codegen.stable.graph import Level, Node, make, number
 from symglm.codegen.stable.layout import Layout
 from symglm.codegen.stable.operations import CHOICES, CONDITIONS
@@ -15,6 +16,12 @@ from symglm.codegen.stable.products import HALF, MINUS_ONE, ONE, Polynomial, Pro
 SMALL = 0.3  # an argument up to this size is worth a series
 _DOMINATED = 0.1  # the share of its largest term below which the rest of a sum is a correction
 _LARGEST_SPLIT = 8  # exp(c x) is a power of a generator for numerators and denominators of c up to this
+
+
+def offset(x: Product) -> Fraction:
+    """The number among the terms of a sum."""
+    is_sum = [power for _, power in x.factors] == [1]
+    return x.coefficient * (dict(x.factors[0][0]).get(0, 0) if is_sum else 0)
 
 
 class Elementary:
@@ -41,6 +48,8 @@ class Elementary:
         if op in ("add", "sub", "neg"):
             return algebra.add(*(self.times(constant(sign), self(term)) for term, sign in graph.summands(node)))
         args = [self(arg) for arg in node.args]
+        if node.args == (graph.ZERO,) and (value := literal(node)).is_integer():
+            return constant(int(value))
         # These identities hold for real logarithms only.
         if op in ("sqrt", "power", "gamma") and algebra.bounds.sign(node.args[0]) <= 0:
             return self.opaque(op, *args)
@@ -65,7 +74,7 @@ class Elementary:
 
     def at_witness(self, x: Product, mode: Mode) -> float:
         """The value of x if it varies enough and the mode is reached. Otherwise NaN, which passes no test."""
-        if self.algebra.mode < mode or all(self.algebra.level(factor) < self.algebra.lowest for factor, _ in x.factors):
+        if self.algebra.mode < mode or self._level(x) < self.algebra.lowest:
             return math.nan
         return self.algebra.value(self.algebra.settle(x))
 
@@ -82,9 +91,7 @@ class Elementary:
         if not base.coefficient:
             return base
         # x**n and x**(n − 1) must share a generator, whatever becomes of log(x).
-        shift = 0
-        if [power for _, power in exponent.factors] == [1]:
-            shift = math.trunc(exponent.coefficient * dict(exponent.factors[0][0]).get(0, 0))
+        shift = math.trunc(offset(exponent))
         rest = self.times(self.minus(exponent, constant(shift)), self._of_log(base))
         return self.times(self.algebra.power(base, shift), self._of_exp(rest))
 
@@ -108,7 +115,7 @@ class Elementary:
         return self.times(HALF, self._of_log(self.algebra.divide(self.algebra.add(ONE, x), self.minus(ONE, x))))
 
     def _of_exp(self, x: Product) -> Product:
-        """Terms that are multiples of one generator get exponentials of their own; the rest stay together."""
+        """Multiples of one generator get exponentials of their own. Higher modes part more terms, to cancel more."""
         algebra = self.algebra
         sums = [pair for pair in x.factors if len(pair[0]) > 1]
         terms = [x]
@@ -116,8 +123,21 @@ class Elementary:
             others = algebra.divide(x, whole(sums[0][0]))
             terms = [self.times(others, algebra.term(*term)) for term in sums[0][0]]
         simple = [term for term in terms if [(len(f), power) for f, power in term.factors] in ([], [(1, 1)])]
-        rest = algebra.add(*(term for term in terms if term not in simple))
-        return self.times(*(self._exponential(term) for term in (*simple, rest) if term.coefficient))
+        # Apart, the two in exp(y − z) would overflow where it is 1.
+        if any(self._is_response(term) for term in simple):
+            simple = [term for term in simple if not term.factors]
+        elif algebra.mode == Mode.EXPANDED:
+            simple = terms
+        rest = [term for term in terms if term not in simple]
+        fixed = [term for term in rest if algebra.mode >= Mode.MERGED and self._level(term) <= Level.CONSTANT]
+        groups = algebra.add(*fixed), algebra.add(*(term for term in rest if term not in fixed))
+        return self.times(*(self._exponential(term) for term in (*simple, *groups) if term.coefficient))
+
+    def _level(self, x: Product) -> Level:
+        return max((self.algebra.level(factor) for factor, _ in x.factors), default=Level.NUMBER)
+
+    def _is_response(self, x: Product) -> bool:
+        return self._level(x) == Level.RESPONSE and not self.layout(x.monic).args
 
     def _exponential(self, x: Product) -> Product:
         algebra, multiple, argument = self.algebra, x.coefficient, x.monic
@@ -144,7 +164,17 @@ class Elementary:
         generator = Generator(make("exp", self.layout(x)), "exp", argument, multiple)
         if abs(self.at_witness(x, Mode.EXPANDED)) < SMALL:
             generator.refine = lambda: self.algebra.add(ONE, self.times(x, self._tail("exp_tail", x, 1)))
+        elif near_one := self._exponentials_near_one(x):
+            # The constant part comes out of the exponent, as from 2**exp(z) near z = 0.
+            parts = [(self.algebra.substitute(factor, near_one), power) for factor, power in x.factors]
+            split = self.times(constant(multiple), *(self.algebra.power(*part) for part in parts))
+            generator.refine = lambda: self._of_exp(split)
         return self.algebra.adopt(generator)
+
+    def _exponentials_near_one(self, x: Product) -> dict[int, Product]:
+        """Those that are factors of x, each as 1 and a remainder."""
+        found = (self.algebra.only(factor) for factor, power in x.factors if power == 1)
+        return {self.algebra.indices[g.node]: g.refine() for g in found if g and g.kind == "exp" and g.refine}
 
     def _tail(self, op: str, x: Product, order: int) -> Product:
         """What is left of exp(x) or log(1 + x) from x**order on, divided by that power."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symglm.codegen.stable import routines
+from symglm.codegen.routines import functions
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Operator:
 
 @dataclass(frozen=True)
 class Function:
-    """A function of NumPy, SciPy or `routines`."""
+    """A function of NumPy, SciPy or `routines.functions`."""
 
     name: str  # as generated code spells it
     exact: Callable[..., Any]  # takes an mpmath context first
@@ -35,7 +35,7 @@ class Function:
     @property
     def function(self) -> Callable[..., Any]:
         module, _, name = self.name.rpartition(".")
-        return getattr({"np": np, "special": special, "": routines}[module], name)
+        return getattr({"np": np, "special": special, "": functions}[module], name)
 
     def inputs(self, values: Iterable[Any]) -> list[Any]:
         """The arguments as generated code passes them."""
@@ -145,7 +145,8 @@ FUNCTIONS = {
     "i0e": Function("special.i0e", lambda mp, x: mp.besseli(0, x) * mp.exp(-abs(x)), 70, 8),
     "i1e": Function("special.i1e", lambda mp, x: mp.besseli(1, x) * mp.exp(-abs(x)), 70, 8),
     "kve": Function("special.kve", lambda mp, v, x: mp.besselk(v, x) * mp.exp(x), 400, 64),
-    **{name: Function(f"special.{name}", _named(name), 300, 256) for name in ("hyp0f1", "hyp1f1", "hyp2f1")},
+    **{name: Function(f"special.{name}", _named(name), 300, 256) for name in ("hyp0f1", "hyp2f1")},
+    "hyp1f1": Function("_hyp1f1", _named("hyp1f1"), 300, 256),
     "hyper": Function(
         "_hypergeometric", lambda mp, x, p, *b: mp.hyper(b[: int(p)], b[int(p) :], x), 300, 256, whole=(1,)
     ),

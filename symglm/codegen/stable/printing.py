@@ -1,37 +1,32 @@
-"""Print expressions as NumPy statements."""
+"""Print expressions as NumPy statements, to be run on float64 values under `np.errstate(all="ignore")`."""
 
-import ast
-import inspect
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from functools import cache
 
 import sympy as sp
 
-from symglm.codegen.stable import routines
 from symglm.codegen.stable.exact import literal
 from symglm.codegen.stable.graph import ONE, Level, Node, make, walk
-from symglm.codegen.stable.lowering import Lowering
+from symglm.codegen.stable.lowering import Lowering, as_expression
 from symglm.codegen.stable.operations import CHOICES, CONDITIONS, FUNCTIONS, OPERATORS, SERIES
-from symglm.codegen.stable.records import Code
 
 _ATOM = 9  # the precedence of what never needs brackets
 _LONGEST_PART = 48  # characters; a longer part gets a name of its own
-_IMPORTS = {"math": "import math", "Any": "from typing import Any", "special": "from scipy import special"}
 
 Text = tuple[str, int]  # with its precedence
 
 
-def inline(expression: sp.Basic, names: Mapping[sp.Symbol, str]) -> Code:
-    """One Python expression, as the only line, for a value or a condition."""
-    writer = _Writer(names, ())
-    return Code((writer.text(Lowering()(sp.sympify(expression, strict=True)))[0],), frozenset(writer.needs))
+def inline(expression: sp.Basic, names: Mapping[sp.Symbol, str]) -> str:
+    """One Python expression for a value or a condition."""
+    return _Writer(names, ()).text(Lowering()(sp.sympify(expression, strict=True)))[0]
 
 
-def statements(outputs: Mapping[str, sp.Basic], names: Mapping[sp.Symbol, str], reserved: Iterable[str] = ()) -> Code:
+def statements(
+    outputs: Mapping[str, sp.Basic], names: Mapping[sp.Symbol, str], reserved: Iterable[str] = ()
+) -> list[str]:
     """Assign each output to its key, such as "loss" or "hessian[0, 1]", computing shared parts once.
 
     `names` gives the Python text of each symbol. Temporaries avoid those, the keys and `reserved`. An output has only
@@ -40,31 +35,7 @@ def statements(outputs: Mapping[str, sp.Basic], names: Mapping[sp.Symbol, str], 
     lower = Lowering()
     writer = _Writer(names, {*names.values(), *outputs, *reserved})
     writer.assign({target: lower(sp.sympify(value, strict=True)) for target, value in outputs.items()})
-    return Code(tuple(writer.lines), frozenset(writer.needs))
-
-
-def preamble(needs: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The import lines (besides NumPy as `np`) and the source of each routine that statements need."""
-    needs = set(needs)
-    for name, (_, used) in reversed(_routines().items()):  # a routine calls only earlier ones
-        if name in needs:
-            needs |= used
-    imports = [line for name, line in _IMPORTS.items() if name in needs]
-    return imports, [source for name, (source, _) in _routines().items() if name in needs]
-
-
-@cache
-def _routines() -> dict[str, tuple[str, set[str]]]:
-    """The source of each routine, and the names in it."""
-    source = inspect.getsource(routines)
-    return {
-        definition.name: (
-            ast.get_source_segment(source, definition) or "",
-            {part.id for part in ast.walk(definition) if isinstance(part, ast.Name)},
-        )
-        for definition in ast.parse(source).body
-        if isinstance(definition, ast.FunctionDef)
-    }
+    return [*(f"# {value} is {meaning}" for value, meaning in writer.meanings.items()), *writer.lines]
 
 
 def _is_leaf(node: Node) -> bool:
@@ -82,13 +53,26 @@ def _number(value: Fraction | float) -> Text:
     return text, OPERATORS["neg"].precedence if value < 0 else _ATOM
 
 
+def _meaning(node: Node) -> sp.Expr | None:
+    """A node that has no variables as a SymPy number, if it takes only arithmetic, roots and logarithms."""
+    if not node.args:
+        return as_expression(node)
+    function = OPERATORS[node.op].function if node.op in OPERATORS else {"sqrt": sp.sqrt, "log": sp.log}.get(node.op)
+    arguments = [_meaning(argument) for argument in node.args]
+    return None if function is None or None in arguments else function(*arguments)
+
+
+def _call(name: str, arguments: list[Text]) -> Text:
+    return f"{name}({', '.join(text for text, _ in arguments)})", _ATOM
+
+
 class _Writer:
     """Writes the lines of one function. A patch is computed only if some row needs it."""
 
     def __init__(self, names: Mapping[sp.Symbol, str], taken: Iterable[str]) -> None:
         self.names, self.taken = names, set(taken)
         self.lines: list[str] = []
-        self.needs: set[str] = set()
+        self.meanings: dict[str, str] = {}  # of the irrational numbers in the lines
         self.held: dict[Node, str] = {}  # the variable that holds each node
         self.uses: Counter[Node] = Counter()
         self.wanted: dict[Node, str] = {}  # the names that the caller asked for
@@ -192,19 +176,25 @@ class _Writer:
         if node.op == "truth":
             return f"np.{bool(node.data)}_", _ATOM
         if _is_leaf(node):
-            return _number(node.data if node.op == "number" and abs(node.data) < 2**53 else literal(node))
+            return self._literal(node)
         if node.op in OPERATORS:
             return self._operator(node)
         if node.op in SERIES:
             step, coefficients = node.data
             variable = make("square", node.args[0]) if step == 2 else node.args[0]
-            return self._call("_series", [self.text(variable), *map(_number, coefficients)])
+            return _call("_series", [self.text(variable), *map(_number, coefficients)])
         name = "np.where" if node.op in CHOICES else FUNCTIONS[node.op].name
-        return self._call(name, [self.text(arg) for arg in node.args])
+        return _call(name, [self.text(arg) for arg in node.args])
 
-    def _call(self, name: str, arguments: list[Text]) -> Text:
-        self.needs.add(name.partition(".")[0])
-        return f"{name}({', '.join(text for text, _ in arguments)})", _ATOM
+    def _literal(self, node: Node) -> Text:
+        if node.op == "number" and abs(node.data) < 2**53:
+            return _number(node.data)
+        value = literal(node)
+        if node.args and math.isfinite(value) and not value.is_integer():
+            meaning = _meaning(node)
+            if meaning is not None and len(text := str(meaning if value > 0 else -meaning)) <= _LONGEST_PART:
+                self.meanings.setdefault(repr(abs(value)), text)
+        return _number(value)
 
     def _operator(self, node: Node) -> Text:
         operator = OPERATORS[node.op]

@@ -128,7 +128,7 @@ class Ring:
             expanded = {0: int(part.coefficient * scale)}
             for factor, lowest in common.items():
                 self.notice(factor)
-                expanded = self._expand(expanded, factor, table.get(factor, 0) - lowest)
+                expanded = self.expand(expanded, factor, table.get(factor, 0) - lowest)
             for monomial, coefficient in expanded.items():
                 terms[monomial] = terms.get(monomial, 0) + coefficient
         return self.multiply(Product(Fraction(1, scale), tuple(common.items())), self.factor(terms))
@@ -138,7 +138,8 @@ class Ring:
         if len(factor) > 1 and factor not in self.divisors:
             self.divisors[factor] = frozenset(generators_of(factor))
 
-    def _expand(self, terms: Terms, factor: Polynomial, power: int) -> Terms:
+    def expand(self, terms: Terms, factor: Polynomial, power: int) -> Terms:
+        """terms × factor**power, multiplied out."""
         if power > _MAX_POWER:
             raise TooLarge
         for _ in range(power):

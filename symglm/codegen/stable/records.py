@@ -1,6 +1,6 @@
 """What goes into stabilisation, and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import sympy as sp
@@ -26,6 +26,8 @@ class Quantity:
 
     expression: sp.Expr
     relative: bool = False  # True: the floor is 1e-280, not 1, so tiny values keep their digits
+    # Gives another form of it, if there is one. It is called only where the search leaves a hole.
+    reserve: Callable[[], sp.Expr | None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,5 @@ class Stabilized:
     quantities: Mapping[str, Stable]
     limits: Box  # the least and the greatest value that each variable was measured at
 
-    @property
-    def ranges(self) -> dict[sp.Symbol, str]:
-        """The limits as text, such as "[0, 1000]"."""
-        return {symbol: f"[{low:.10g}, {high:.10g}]" for symbol, (low, high) in self.limits.items()}
-
     def __getitem__(self, name: str) -> sp.Expr:
         return self.quantities[name].expression
-
-
-@dataclass(frozen=True)
-class Code:
-    """Python statements, to be run under `np.errstate(all="ignore")` on floats or float64 arrays."""
-
-    lines: tuple[str, ...]  # not indented
-    needs: frozenset[str]  # the modules and routines that they use, for `preamble`

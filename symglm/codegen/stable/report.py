@@ -16,6 +16,9 @@ from symglm.codegen.stable.sample import Sample
 _LEAST_REPORTED = -12  # below this power of ten, differences are not worth a change in generated text
 # By the dearest operation that they suit: the number of points, the largest predictor, and the precisions to try.
 _PLANS = ((10, 24, 200, (128, 512, 2048, 4096)), (60, 12, 16, (96, 256, 512)), (math.inf, 3, 4, (70, 140, 210)))
+_MAX_BOXES = 8
+
+Columns = dict[sp.Symbol, Array]
 
 
 class Reference:
@@ -77,34 +80,59 @@ def holes(sample: Sample, failing: Mask, variables: list[Node]) -> list[Box]:
     """Boxes that hold all the failing points between them. They are drawn wide, since the sample has gaps."""
     used = {node.data for node in variables}
     columns = {symbol: sample.column(symbol) for symbol in sample.values if symbol in used}
-    signs = np.array([np.zeros(len(failing)), *(columns[z] > 0 for z in sample.predictors if z in used)]).T
-    boxes: list[Box] = []
+    found: list[tuple[Box, Mask]] = []  # each with its failing points
     while failing.any():
-        inside = failing & (signs == signs[np.argmax(failing)]).all(axis=1)
-        sides: dict[tuple[sp.Symbol, bool], tuple[float, Mask]] = {}
-        for symbol, column in columns.items():
-            # A box reaches as far as the nearest rungs that are outside it.
-            rungs = column[sample.on_ladder]
-            below, above = rungs[rungs < column[inside].min()], rungs[rungs > column[inside].max()]
-            if below.size:
-                sides[symbol, False] = (low := _outwards(below.max(), False)), column > low
-            if above.size:
-                sides[symbol, True] = (high := _outwards(above.min(), True)), column < high
+        cluster = _densest(sample, columns, failing) if len(found) < _MAX_BOXES - 1 else failing
+        box = _box(sample, columns, cluster)
+        for earlier in list(found):
+            joined = _box(sample, columns, cluster | earlier[1])
+            either = _within(sample, columns, box) | _within(sample, columns, earlier[0])
+            if _within(sample, columns, joined).sum() <= 1.3 * either.sum():
+                box, cluster = joined, cluster | earlier[1]
+                found = [entry for entry in found if entry is not earlier]
+        cluster = cluster | (failing & _within(sample, columns, box))
+        found.append((box, cluster))
+        failing = failing & ~cluster
+    return [box for box, _ in found]
 
-        def within(kept: dict[tuple[sp.Symbol, bool], tuple[float, Mask]]) -> Mask:
-            return np.all([np.ones(len(sample.fresh), dtype=bool), *(mask for _, mask in kept.values())], axis=0)
 
-        # A side that keeps out few points is not well founded.
-        most = 1.3 * within(sides).sum() + 0.02 * len(failing)
-        while sides:
-            wider = min(({k: v for k, v in sides.items() if k != key} for key in sides), key=lambda s: within(s).sum())
-            if within(wider).sum() > most:
-                break
-            sides = wider
-        ends = {key: end for key, (end, _) in sides.items()}
-        boxes.append({s: (ends.get((s, False), -math.inf), ends.get((s, True), math.inf)) for s, _ in sides})
-        failing = failing & ~within(sides) & ~inside  # rounding a side may leave out a point that lies just by it
-    return boxes
+def _densest(sample: Sample, columns: Columns, failing: Mask) -> Mask:
+    """The failing points on one side of a rung: the side with the most of them, weighted by their share in it."""
+    above = [column > np.unique(column[sample.on_ladder])[:, None] for column in columns.values()]
+    sides = np.vstack([np.ones_like(failing), *above, *(~part for part in above)])
+    scores = (sides & failing).sum(axis=1) ** 2 / np.maximum(sides.sum(axis=1), 1)
+    return failing & sides[np.argmax(scores)]
+
+
+def _box(sample: Sample, columns: Columns, cluster: Mask) -> Box:
+    """It reaches as far as the nearest rungs that are outside the cluster."""
+    box = {}
+    for symbol, column in columns.items():
+        rungs = column[sample.on_ladder]
+        below, above = rungs[rungs < column[cluster].min()], rungs[rungs > column[cluster].max()]
+        low = _outwards(below.max(), False) if below.size else -math.inf
+        box[symbol] = low, _outwards(above.min(), True) if above.size else math.inf
+
+    def size(box: Box) -> int:
+        return int(_within(sample, columns, box).sum())
+
+    # A side that keeps out few points is not well founded.
+    most = 1.3 * size(box) + 0.02 * len(cluster)
+    while True:
+        opened = [
+            box | {symbol: ends}
+            for symbol, (low, high) in box.items()
+            for ends in ((-math.inf, high), (low, math.inf))
+            if ends != (low, high)
+        ]
+        if not opened or size(wider := min(opened, key=size)) > most:
+            return {symbol: ends for symbol, ends in box.items() if ends != (-math.inf, math.inf)}
+        box = wider
+
+
+def _within(sample: Sample, columns: Columns, box: Box) -> Mask:
+    tests = ((low < columns[symbol]) & (columns[symbol] < high) for symbol, (low, high) in box.items())
+    return np.all([np.ones(len(sample.fresh), dtype=bool), *tests], axis=0)
 
 
 def described(box: Box) -> str:

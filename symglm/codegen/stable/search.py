@@ -9,7 +9,7 @@ from symglm.codegen.stable import report
 from symglm.codegen.stable.bounds import Array, Bounds, Mask
 from symglm.codegen.stable.candidates import Candidates
 from symglm.codegen.stable.choice import Choice, Workshop, usual_path
-from symglm.codegen.stable.graph import Level, Node, make, replace, variables, walk
+from symglm.codegen.stable.graph import Level, Node, make, number, replace, variables, walk
 from symglm.codegen.stable.grouping import Response
 from symglm.codegen.stable.judge import PROMISED, Judge
 from symglm.codegen.stable.lowering import Lowering, as_expression
@@ -19,6 +19,7 @@ from symglm.codegen.stable.sample import draw, levels
 
 _WORK = 1_500_000  # for one space, in the units of `Workshop.work`: a few seconds
 _MAX_SPLITS = 4
+_MAX_PINS = 3
 
 
 def stabilize(quantities: Mapping[str, Quantity], space: Space) -> Stabilized:
@@ -30,12 +31,12 @@ def stabilize(quantities: Mapping[str, Quantity], space: Space) -> Stabilized:
         bounds, everywhere = Bounds(sample.values), np.ones(len(sample.fresh), dtype=bool)
         regions = Regions(bounds, [lower(z) for z in space.predictors], sample.commonness)
         candidates = Candidates(bounds, _response(space, lower), len(space.predictors) > 1)
-        search = _Search(Workshop(sample, bounds, candidates, regions, set()))
+        search = _Search(Workshop(sample, bounds, candidates, regions, set()), lower)
         results = {}
         for position, (name, graph) in enumerate(graphs.items()):
             # A quantity may take thrice its share of the work that is left.
-            allowance = (_WORK - search.shop.work) * 3 // (len(graphs) - position + 2)
-            form, errors = search.cases(_generic(graph), quantities[name].relative, everywhere, allowance)
+            allowance = (_WORK + search.pinning - search.shop.work) * 3 // (len(graphs) - position + 2)
+            form, errors = search.cases(_generic(graph), quantities[name], everywhere, allowance)
             holes = report.holes(sample, errors > PROMISED, variables(graph))
             failures = tuple(map(report.described, holes))
             results[name] = Stable(as_expression(form), report.worst(errors), failures, tuple(holes))
@@ -84,15 +85,16 @@ def _generic(graph: Node) -> Node:
 
 
 class _Search:
-    def __init__(self, shop: Workshop) -> None:
-        self.shop, self.reference = shop, report.Reference(shop.sample)
+    def __init__(self, shop: Workshop, lower: Lowering) -> None:
+        self.shop, self.lower, self.reference = shop, lower, report.Reference(shop.sample)
         self.done: dict[tuple[Node, bool, bytes], tuple[Node, Array]] = {}
+        self.pinning = 0  # the work spent on single values, which has a budget of its own
 
-    def cases(self, graph: Node, relative: bool, active: Mask, allowance: int, splits: int = 0) -> tuple[Node, Array]:
+    def cases(self, graph: Node, asked: Quantity, active: Mask, allowance: int, splits: int = 0) -> tuple[Node, Array]:
         """The form to use at the active points, and its errors there."""
         conditions = _conditions(graph)
         if not conditions or splits == _MAX_SPLITS:
-            return self._smooth(graph, relative, active, allowance)
+            return self._smooth(graph, asked, active, allowance)
         condition = conditions[0]
         holds = np.atleast_2d(self.shop.bounds(condition).value)[0]
         branches = [_choose(graph, condition, True), _choose(graph, condition, False)]
@@ -100,20 +102,68 @@ class _Search:
             equal = condition.op == "ne"
             branches[equal] = replace(branches[equal], {condition.args[0]: condition.args[1]})
         (first, first_errors), (second, second_errors) = (
-            self.cases(branch, relative, active & points, allowance // 2, splits + 1)
+            self.cases(branch, asked, active & points, allowance // 2, splits + 1)
             for branch, points in zip(branches, (holds, ~holds), strict=True)
         )
         rare = condition.op == "eq" and condition.level == Level.CONSTANT
         form = first if first is second else make("patch" if rare else "where", condition, first, second)
         return form, np.maximum(first_errors, second_errors)
 
-    def _smooth(self, graph: Node, relative: bool, active: Mask, allowance: int) -> tuple[Node, Array]:
+    def _smooth(self, graph: Node, asked: Quantity, active: Mask, allowance: int) -> tuple[Node, Array]:
         if not graph.args or not (active & ~self.shop.sample.fresh).any():
             return graph, np.zeros(len(active))
-        key = (graph, relative, active.tobytes())
+        key = (graph, asked.relative, active.tobytes())
         if key not in self.done:
-            judge = Judge(self.shop.sample, self.shop.bounds, relative, active)
-            form = Choice(self.shop, graph, judge, allowance).best()
+            judge = Judge(self.shop.sample, self.shop.bounds, asked.relative, active)
+            choice = Choice(self.shop, graph, judge, allowance)
+            form = choice.best()
+            if len(self.shop.sample.predictors) == 1:
+                form = self._pinned(graph, form, judge, asked.relative)
+            if _missed(judge, form).any() and (reserve := asked.reserve()) is not None:
+                form = choice.patched_with(_flat(self.lower(reserve)), form)
             self.shop.in_use.update(usual_path(form))
             self.done[key] = form, self.reference.errors(graph, form, judge)
         return self.done[key]
+
+    def _pinned(self, graph: Node, form: Node, judge: Judge, relative: bool) -> Node:
+        """Patch the form at single values of y or of a constant, such as y = 0, where whole terms drop out."""
+        shop = self.shop
+        for variable, value in self._pins(graph, _missed(judge, form))[:_MAX_PINS]:
+            there = shop.sample.column(variable.data) == value
+            if not (_missed(judge, form) & there).any() or self.pinning > _WORK // 3:
+                continue
+            own = Judge(shop.sample, shop.bounds, relative, judge.active & there)
+            start = shop.work
+            other = Choice(shop, replace(graph, {variable: number(value)}), own, _WORK // 10).best()
+            self.pinning += shop.work - start
+            before, after = judge.failing(form) & there, own.failing(other)
+            mended, harmed = before & ~after, after & ~before
+            if mended.any() and (region := shop.regions.find([form, other], mended, harmed, shop.in_use)):
+                condition = make("and", make("eq", variable, number(value)), region.condition)
+                patched = make("patch", condition, _flat(other), form)
+                form = min(form, patched, key=lambda option: judge.failing(option).sum())
+        return form
+
+    def _pins(self, graph: Node, missed: Mask) -> list[tuple[Node, int]]:
+        """The small whole values that have more than their share of the missed points, the worst first."""
+        shares = {
+            (variable, value): missed[there].mean()
+            for variable in variables(graph)
+            for value in range(3)
+            if variable.level < Level.PREDICTOR
+            and (there := self.shop.sample.column(variable.data) == value).any()
+            and not there.all()
+            and missed[there].mean() > 2 * missed[~there].mean()
+        }
+        return sorted(shares, key=lambda pin: -shares[pin])
+
+
+def _missed(judge: Judge, form: Node) -> Mask:
+    return (judge.errors(form) > PROMISED) & ~judge.sample.fresh
+
+
+def _flat(form: Node) -> Node:
+    """A form that is to go inside a patch. Patches of its own would be tested for every row."""
+    while patches := [node for node in walk([form]) if node.op == "patch"]:
+        form = replace(form, {patch: make("where", *patch.args) for patch in patches})
+    return form

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symglm.codegen.stable import expansions
 from symglm.codegen.stable.algebra import Generator, Mode
-from symglm.codegen.stable.elementary import SMALL, Elementary
+from symglm.codegen.stable.elementary import SMALL, Elementary, offset
 from symglm.codegen.stable.graph import make
 from symglm.codegen.stable.lowering import polygamma
 from symglm.codegen.stable.products import HALF, MINUS_ONE, ONE, Product, constant
@@ -28,6 +28,20 @@ class Converter(Elementary):
         unit = self.algebra.divide(_TWO, self._of_sqrt(self._pi())) if op.startswith("erf") else ONE
         series = self._series("series", args[0], 2, expansions.taylor(op))
         return self.times(unit, self.algebra.power(args[0], expansions.EVEN_OR_ODD[op]), series)
+
+    def _of_sin(self, x: Product) -> Product:
+        return self._circular("sin", "cos", x)
+
+    def _of_cos(self, x: Product) -> Product:
+        return self._circular("cos", "sin", x)
+
+    def _circular(self, op: str, partner: str, x: Product) -> Product:
+        """Near ±1, it is the square root of 1 less its partner's square."""
+        value = self.other(op, x)
+        near_one = abs(self.at_witness(value, Mode.MERGED)) > 1 - SMALL**2 / 2
+        if near_one and self.algebra.mode == Mode.MERGED:
+            self.algebra.roots[value.factors[0][0]] = 2, self.minus(ONE, self._of_square(self.opaque(partner, x)))
+        return value
 
     def _pi(self) -> Product:
         return self(make("constant", data=sp.pi))
@@ -109,8 +123,22 @@ class Converter(Elementary):
 
     def _of_ive(self, order: Product, x: Product) -> Product:
         if order.factors:
-            return self.opaque("ive", order, x)
+            return self._bessel_of_any_order(order, x)
         return self._scaled_bessel(order.coefficient, x, lambda: self.opaque("ive", order, x))
+
+    def _bessel_of_any_order(self, order: Product, x: Product) -> Product:
+        """Near zero, the recurrence leaves only two orders, and the power of x that would underflow comes out."""
+        algebra, half, above = self.algebra, self.times(HALF, x), self.algebra.add(order, ONE)
+        is_near = abs(self.at_witness(algebra.divide(self._of_square(half), self._of_abs(above)), Mode.MERGED)) < 1
+        if not is_near or algebra.bounds.sign(self.layout(x)) <= 0:
+            return self.opaque("ive", order, x)
+        if -_LARGE < offset(order) < 1 and self._level(x) >= algebra.lowest:
+            nearer = self.times(algebra.divide(above, half), self._bessel_of_any_order(above, x))
+            return algebra.add(nearer, self._bessel_of_any_order(algebra.add(above, ONE), x))
+        if algebra.bounds.sign(self.layout(above)) <= 0:
+            return self.opaque("ive", order, x)
+        lead = algebra.divide(self._of_power(half, order), self.times(self._of_gamma(above), self._of_exp(x)))
+        return self.times(lead, self.opaque("hyp0f1", above, self._of_square(half)))
 
     def _scaled_bessel(self, order: Fraction, x: Product, plain: Callable[[], Product]) -> Product:
         algebra, at, size = self.algebra, self.at_witness(x, Mode.EXPANDED), self._of_abs(x)

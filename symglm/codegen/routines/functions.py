@@ -1,4 +1,4 @@
-"""Numerical routines that NumPy and SciPy lack. The text of each is copied into the modules that call it."""
+"""Special functions that NumPy and SciPy lack, or compute slowly."""
 
 import math
 from typing import Any
@@ -161,6 +161,11 @@ def _lerch(x: Any, s: Any, a: Any, order: int) -> Any:
         total = total + gregory[-1] * differences[0]
         differences = -np.diff(differences, axis=0)
     return np.where(x == 1, _zeta(s, a, order) / a**s, np.where(np.abs(x) <= 1, total, np.nan))
+
+
+def _hyp1f1(a: Any, b: Any, x: Any) -> Any:
+    """Kummer's function; NaN far above where it overflows, as SciPy would take about x steps."""
+    return special.hyp1f1(a, b, np.where(x < 1e6, x, np.nan))
 
 
 def _hypergeometric(x: Any, n_upper: int, *parameters: Any) -> Any:
