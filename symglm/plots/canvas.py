@@ -5,13 +5,27 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 try:
     from matplotlib.axes import Axes
+    from matplotlib.dates import ConciseDateFormatter
     from matplotlib.figure import Figure
 except ImportError as error:
     raise ImportError('Plots need matplotlib. In the checkout of symglm, run: pip install ".[plot]"') from error
 
-__all__ = ["GUIDE", "Axes", "Figure", "assignments", "label", "new_figure", "note", "shown", "titled"]
+__all__ = [
+    "GUIDE",
+    "Axes",
+    "ConciseDateFormatter",
+    "Figure",
+    "assignments",
+    "label",
+    "new_figure",
+    "note",
+    "shown",
+    "titled",
+]
 
 GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
 
@@ -55,6 +69,8 @@ def label(text: object, width: int = 45, lines: int = 1) -> str:
 
 def shown(value: Any) -> str:
     """A number to four digits, or a label as it is."""
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto"))
     if not isinstance(value, float):
         return str(value)
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -10,7 +10,7 @@ from symglm.errors import DataError, SymglmError
 from symglm.kernels.contract import Array, Mask
 from symglm.model import Model
 from symglm.model.prediction import NewRows, determined
-from symglm.plots.canvas import Axes, Figure, assignments, label, new_figure, note, shown, titled
+from symglm.plots.canvas import Axes, ConciseDateFormatter, Figure, assignments, label, new_figure, note, shown, titled
 from symglm.plots.fitted import heading, require_model, unguarded
 from symglm.plots.holding import Sweep, sweep
 from symglm.tables.columns import listed
@@ -93,8 +93,10 @@ def _curves(axes: Axes, line: Sweep, curves: Array) -> list[Any]:
     for entry, (mean, low, high) in enumerate(curves.transpose(0, 2, 1)):
         axes.fill_between(line.values, low, high, color=f"C{entry}", alpha=0.2, linewidth=0)
         handles += axes.plot(line.values, mean, color=f"C{entry}")
+    if isinstance(line.values[0], np.datetime64):
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
     if line.seen is not None:
-        ticks = np.quantile(line.seen, np.linspace(0, 1, min(_RUG, len(line.seen))), method="lower")
+        ticks = np.sort(line.seen)[np.linspace(0, len(line.seen) - 1, min(_RUG, len(line.seen))).astype(int)]
         axes.vlines(ticks, 0, 0.025, transform=axes.get_xaxis_transform(), color="0.2", alpha=0.3, linewidth=0.7)
     return handles
 

@@ -10,6 +10,7 @@ import numpy as np
 from symglm.design.block import Block
 from symglm.errors import DataError, SymglmError
 from symglm.model import Model
+from symglm.tables.columns import Labels, as_column
 from symglm.tables.frames import no_such_column
 from symglm.tables.sides import Numbers
 from symglm.tables.table_coding import TableCoding
@@ -41,8 +42,11 @@ def sweep(model: Model, column: str, values: Any, at: Mapping[str, Any], data: A
         raise SymglmError(f"The column {column!r} is the one that varies, so it cannot be held too.")
     unknown = [name for name in names if name not in (*levels, *at) and (name != column or values is None)]
     sample = _sample(model, unknown, labelled, data, about) if unknown else {}
+    dated = {name for name in names if isinstance(coding, TableCoding) and coding.learned.kinds.get(name) == "times"}
+    dated -= labelled
     held = {name: levels[name][0] for name in levels} | {name: _typical(seen) for name, seen in sample.items()}
-    held |= {name: value if name in labelled else _number(name, value) for name, value in at.items()}
+    held |= {name: _dates(held[name]) for name in dated & held.keys()}
+    held |= {name: value if name in labelled | dated else _number(name, value) for name, value in at.items()}
     held = {name: held[name] for name in names if name != column}
     seen, separate = sample.get(column), column in labelled
     if values is None and seen is not None:
@@ -50,6 +54,13 @@ def sweep(model: Model, column: str, values: Any, at: Mapping[str, Any], data: A
         separate = separate or len(values) <= 2
         values = values if separate else np.linspace(values[0], values[-1], _GRID)
     values = list(levels[column] if values is None else values)
+    if not values:
+        raise SymglmError("values= is empty. Leave it out to draw the column's whole range.")
+    if column in dated:
+        seconds = values if seen is not None else as_column(values, column)
+        if isinstance(seconds, Labels):
+            raise DataError(f"The column {column!r} holds dates, so values= must be dates too.")
+        values, seen = list(_dates(seconds)), None if seen is None else _dates(seen)
     rows: Any = {name: [value] * len(values) for name, value in held.items()} | {column: values}
     if not isinstance(coding, TableCoding):
         rows = np.column_stack([rows[name] for name in names])
@@ -108,6 +119,10 @@ def _typical(seen: Any) -> Any:
         return float(np.quantile(seen, 0.5, method="lower"))
     labels, counts = np.unique(seen, return_counts=True)
     return labels.tolist()[counts.argmax()]
+
+
+def _dates(seconds: Any) -> Any:
+    return np.round(np.asarray(seconds) * 1e6).astype(np.int64).astype("datetime64[us]")
 
 
 def _number(name: str, value: Any) -> float:

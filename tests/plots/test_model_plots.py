@@ -171,3 +171,14 @@ def test_an_effect_shows_only_what_aliasing_determines(table):
     assert "does not determine" in figure.get_supxlabel()
     with pytest.raises(symglm.DataError, match="does not determine the mean along 'age'"):
         plots.effect(symglm.glm("claims ~ age + years + sum", rows, "poisson"), "age")
+
+
+def test_dates_are_drawn_and_held_as_dates(table):
+    rows = table.assign(day=pd.date_range("2023-01-01", periods=len(table)))
+    model = symglm.glm("claims ~ day + age", rows, "poisson")
+    days, mean = plots.effect(model, "day", at={"age": 40}).axes[0].lines[0].get_data()
+    assert (days[0], days[-1]) == (rows.day.min(), rows.day.max())
+    np.testing.assert_allclose(mean[0], model.predict(rows[:1].assign(age=40)))
+    assert "day = 2023-07-20." in plots.effect(model, "age").get_supxlabel()
+    _, mean = plots.effect(model, "age", at={"day": "2023-01-01"}, values=[40, 50, 60]).axes[0].lines[0].get_data()
+    np.testing.assert_allclose(mean[0], model.predict(rows[:1].assign(age=40)))
