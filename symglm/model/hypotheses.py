@@ -118,8 +118,13 @@ def test(estimate: Estimate, hypothesis: Any, value: Any, method: str | None, ki
         contrasts = (tested[:, None] == np.arange(size)).astype(float)
         return _wald(estimate, contrasts, held[tested], covariance.root(estimate, kind, groups))
     with limit(estimate.threads):
-        rows = likelihood_rows(estimate)
-        return _nested(estimate, refit(rows, estimate.kernel, free, held), _whole(estimate), method)
+        smaller = refit(likelihood_rows(estimate), estimate.kernel, free, held)
+        if np.isnan(smaller.deviance):
+            raise DataError(
+                "Without those coefficients the predictor is outside the domain of the link "
+                f"{estimate.kernel.info['link']}, so there is no model to compare with. Use a Wald test."
+            )
+        return _nested(estimate, smaller, _whole(estimate), method)
 
 
 def compare(first: Estimate, second: Estimate) -> Significance:
@@ -133,6 +138,9 @@ def compare(first: Estimate, second: Estimate) -> Significance:
         raise DataError(f"The models were fitted to {first.n_obs:,} and {second.n_obs:,} rows. Fit both to the same.")
     if smaller.layout.response != larger.layout.response:
         raise DataError(f"The models have different responses, {first.layout.response} and {second.layout.response}.")
+    sums = first.response_sum, second.response_sum
+    if sums[0] is not None and sums[1] is not None and abs(sums[0] - sums[1]) > 1e-6 * (abs(sums[0]) + first.n_obs):
+        raise DataError("The models were fitted to different values of the response. Fit both to the same rows.")
     df = round(statistics.n_parameters(larger) - statistics.n_parameters(smaller))
     if larger.solution.estimated or smaller.solution.estimated:
         # Deviances at different values of a constant are not comparable.
@@ -204,13 +212,8 @@ def _whole(estimate: Estimate) -> Submodel:
 
 
 def _nested(estimate: Estimate, smaller: Submodel, larger: Submodel, method: str) -> Significance:
-    if np.isnan(smaller.deviance):
-        raise DataError(
-            f"Without those coefficients the predictor is outside the domain of the link {estimate.kernel.info['link']}"
-            ", so there is no model to compare with. Use a Wald test."
-        )
     df = larger.rank - smaller.rank
-    if method == "lr" or larger.solution is None:
+    if method == "lr" or larger.solution is None or np.isnan(smaller.deviance):
         return _scaled(estimate, smaller.deviance - larger.deviance, df)
     theta = smaller.theta[larger.free]
     root = inverse_information(larger.design, replace(larger.solution, theta=theta))

@@ -17,6 +17,8 @@ from symglm.model.estimate import Estimate
 from symglm.model.null import NullSearch, null_model
 from symglm.model.passes import Tally, Verified, weighted_total
 from symglm.train.covariance import block_information, inverse_information
+from symglm.train.curvature import Factored
+from symglm.train.objective import LARGEST_FACTORED
 from symglm.train.penalty import intercept_mask
 from symglm.train.problem import Solution
 
@@ -105,15 +107,18 @@ def model_df(estimate: Estimate) -> float:
     intercepts = intercept_mask(estimate.layout)
     active = (estimate.solution.theta != 0) | intercepts
     ridge = estimate.options.alpha * (1 - estimate.options.l1_ratio)
-    if ridge == 0 or len(active) > MAX_SQUARE:
+    if ridge == 0:
         return int(active.sum())
+    if len(active) > LARGEST_FACTORED:  # the count is an upper bound, and no guide once it reaches the rows
+        return int(active.sum()) if active.sum() < estimate.n_obs else nan
     rows = _carrying(estimate, "pearson")
     information = rows.sum(partial(_information, estimate.solution))[0][np.ix_(active, active)]
     _keep_totals(estimate, rows)
     penalty = ridge * rows.total_weight * ~intercepts[active]
     scale = np.sqrt(np.abs(np.diag(information)) + penalty)
-    inverse = np.linalg.pinv((information + np.diag(penalty)) / np.outer(scale, scale), hermitian=True)
-    return float((inverse * information / np.outer(scale, scale)).sum())
+    information = information / np.outer(scale, scale)
+    hat = Factored(information + np.diag(penalty / scale**2)).solve(information) if active.any() else information
+    return float(hat.trace())
 
 
 def df_resid(estimate: Estimate) -> float:

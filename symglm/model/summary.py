@@ -109,6 +109,8 @@ def _number(value: float | None, otherwise: str = "undefined") -> str:
 
 
 def _df(value: float) -> str:
+    if isnan(value):
+        return "unknown"
     return f"{value:,.0f}" if value == round(value) else f"{value:,.2f}"
 
 

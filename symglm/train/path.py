@@ -45,14 +45,12 @@ class Path:
 
     @np.errstate(all="ignore")
     def _null_gradient(self) -> Array:
+        raise_if_not_finite(self.design)
         intercepts = intercept_mask(self.design.layout)
         null = solve(restricted(self.design, intercepts), self.kernel, Options())
         theta = np.zeros(len(intercepts))
         theta[intercepts] = null.theta
-        point = Objective(self.design, FamilyTerms(null.kernel), NO_PENALTY).evaluate(theta, "gradient")
-        if point.value == np.inf:
-            raise_if_not_finite(self.design)
-        return point.gradient
+        return Objective(self.design, FamilyTerms(null.kernel), NO_PENALTY).evaluate(theta, "gradient").gradient
 
 
 @dataclass(frozen=True)

@@ -123,10 +123,15 @@ def _combination(design: Design, sample: Design, rows: Any, pull: Array, is_inte
     known = sparse.vstack(sample.sum(lambda block: ([rows(block)],))[0], format="csr")
     sizes_in = partial(_direction_sizes, design, known, rows, pull, is_intercept)
     sizes = sizes_in(np.ones(len(pull), bool))
-    for unknown in np.argsort(sizes) if len(pull) <= _QUICK else ():
-        allowed = ((sizes > 0) & (np.arange(len(pull)) != unknown)) | is_intercept
-        if sizes[unknown] and not is_intercept[unknown] and allowed.any() and (fewer := sizes_in(allowed)).any():
+    needed = is_intercept.copy()
+    # Try to do without each, the least used first, until as many are needed as a message shows.
+    while len(pull) <= _QUICK and (needed & ~is_intercept).sum() < _SHOWN and sizes[~needed].any():
+        least = np.arange(len(pull)) == np.where(needed | (sizes == 0), np.inf, sizes).argmin()
+        allowed = ((sizes > 0) & ~least) | is_intercept
+        if allowed.any() and (fewer := sizes_in(allowed)).any():
             sizes = fewer
+        else:
+            needed |= least
     return sizes > 0
 
 

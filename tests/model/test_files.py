@@ -65,6 +65,17 @@ def test_version_1_still_loads():
     assert "19.17656 on 9 df" in model.summary()
 
 
+def test_version_1_with_two_predictors_and_an_aliased_column_still_loads():
+    model = symglm.load(Path(__file__).with_name("version-1-aliased.json"))
+    assert model.aliased == ["shift/total"]
+    location, scale = model.coef[:3] @ [1, 2, 3], np.exp(model.coef[4:].sum())
+    new = {"a": [2], "b": [3], "total": [5], "ward": ["b"]}
+    assert_allclose(list(model.predict(new, "parameters").values()), [[location], [scale]])
+    assert_allclose(model.predict(new), location + np.euler_gamma * scale)
+    with pytest.raises(symglm.DataError, match="does not determine"):
+        model.predict(new | {"total": [6]})
+
+
 def test_functions_are_passed_again(table, tmp_path):
     functions = {"soft": lambda x: np.log1p(np.exp(x))}
     model = symglm.glm("real ~ soft(x)", table, functions=functions)

@@ -111,3 +111,19 @@ def test_intervals_cover_for_a_derived_family(truncated):
             covered["profile"].append(low < truth[1] < high)
     for hits in covered.values():
         assert abs(np.mean(hits) - 0.95) < 3 * np.sqrt(0.95 * 0.05 / min(len(hits), runs))
+
+
+def test_models_of_different_responses_are_not_compared(table):
+    with pytest.raises(symglm.DataError, match="different values of the response"):
+        symglm.glm("count ~ x + u", table, "poisson").compare(
+            symglm.glm("count ~ x", table.assign(count=table.clumped), "poisson")
+        )
+
+
+def test_anova_goes_on_where_the_null_model_is_outside_the_domain(table):
+    model = symglm.glm("positive ~ 0 + group + u", table, "gamma", "inverse")
+    lines = model.anova(method="score")
+    assert lines.p_value.isna().tolist() == [True, True, False]
+    assert_allclose(lines.p_value["u"], model.test("u", method="score").p_value)
+    with pytest.raises(symglm.DataError, match="no model to compare with"):
+        model.test(["group", "u"])

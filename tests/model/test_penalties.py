@@ -97,3 +97,34 @@ def test_rows_of_weight_zero_are_in_no_fold(table):
 def test_bad_options(data, options, message):
     with pytest.raises(symglm.SymglmError, match=message):
         symglm.cross_validate(*data, **options)
+
+
+def test_a_wide_ridge_never_has_negative_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 2600)), rng.normal(size=30)
+    squares = np.linalg.svd(X[:, :1100] - X[:, :1100].mean(axis=0), compute_uv=False) ** 2
+    assert_allclose(symglm.fit(X[:, :1100], y, alpha=9).df_resid, 29 - (squares / (squares + 270)).sum())
+    assert "on unknown df" in symglm.fit(X, y, alpha=9).summary()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli", "beta"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_path_starts_with_exact_zeros(table, family, intercept):
+    y = table[{"gaussian": "real", "bernoulli": "yes", "beta": "s0"}[family]]
+    path = symglm.penalty_path(table[["x", "u", "w"]], y, family, alphas=4, intercept=intercept, l1_ratio=0.5)
+    slopes = path.coef[:, ["Intercept" not in name for name in path.names]]
+    assert not slopes[0].any()
+    assert slopes[1].any()
+
+
+def test_a_path_down_to_no_penalty_aliases_only_there(table):
+    path = symglm.penalty_path("real ~ x + I(2 * x)", table, alphas=[0, 0.1], l1_ratio=0)
+    assert [model.aliased for model in path.models] == [[], ["I(2 * x)"]]
+
+
+def test_a_path_names_a_missing_value(data):
+    X, y = data
+    X[4, 1] = np.nan
+    for family in ("gaussian", "student_t"):
+        with pytest.raises(symglm.DataError, match=r"x1.* row 4"):
+            symglm.penalty_path(X, y, family)
