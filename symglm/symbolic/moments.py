@@ -8,8 +8,9 @@ import sympy as sp
 from symglm.symbolic import points, vector
 from symglm.symbolic.declare import fresh_name, indexed, scope
 from symglm.symbolic.form import Density, Natural
+from symglm.symbolic.implicit import Inverse
 from symglm.symbolic.invert import invert
-from symglm.symbolic.logs import exponential, split_log
+from symglm.symbolic.logs import exponential, factored, split_log
 from symglm.symbolic.normalization import held_log_partition
 from symglm.symbolic.parse import INDEX
 from symglm.symbolic.points import Point
@@ -75,7 +76,7 @@ def derivatives(density: Density, natural: Natural) -> tuple[tuple[sp.Expr, ...]
 
 def evaluable(expression: sp.Expr, density: Density, natural: Natural) -> sp.Expr:
     """The expression with a value all over η's domain: removable singularities filled, and held totals computable."""
-    if density.classes:
+    if density.classes or expression.has(Inverse):
         return expression
     if expression.has(sp.Sum, sp.Integral):
         return expression.replace(sp.Sum, NumericSum).replace(sp.Integral, NumericIntegral)
@@ -133,6 +134,8 @@ def _probes(density: Density, natural: Natural) -> list[dict]:
 
 
 def _short(expression: sp.Expr, probes: Sequence[Point]) -> sp.Expr:
+    if roots := {root: sp.Dummy() for root in expression.atoms(Inverse)}:
+        return factored(expression.xreplace(roots)).xreplace({symbol: root for root, symbol in roots.items()})
     return expression if expression.has(sp.Sum, sp.Integral, sp.Derivative) else compact(expression, probes)
 
 

@@ -9,15 +9,17 @@ from symglm.errors import CurvedFamilyError, NotExponentialFamilyError, SymglmEr
 from symglm.symbolic import normalization, points, positivity
 from symglm.symbolic.declare import fresh_name
 from symglm.symbolic.form import Density, Natural, ValueSet
+from symglm.symbolic.implicit import Inverse
 from symglm.symbolic.invert import invert
 from symglm.symbolic.logs import split_log
-from symglm.symbolic.parse import to_text
+from symglm.symbolic.parse import bound_symbol, to_text
 from symglm.symbolic.ranges import beyond_box, image
 from symglm.symbolic.separate import Separation, Variables, dimension, separate
 from symglm.symbolic.sets import assumptions
 from symglm.symbolic.span import pivots
 from symglm.symbolic.tidy import tidy
 from symglm.symbolic.totals.pieces import generic, pins
+from symglm.symbolic.totals.signs import Domain
 
 _OTHER_WAY = "symglm.likelihood(...) fits any smooth density, with one predictor for each parameter."
 
@@ -48,10 +50,10 @@ def derive_natural(density: Density) -> tuple[Density, Natural]:
         density = replace(density, params=variables.params)
     normalization.require_total(density.expression, variables, kernel=density.is_kernel)
     sets = variables.declared
-    inverse = invert(equations, list(variables.params), sets)
+    inverse = invert(equations, list(variables.params), sets) or _implicit(equations, variables)
     if inverse is None:
         raise SymglmError(
-            f"η = {', '.join(map(to_text, separation.eta))} has no closed-form inverse over the declared sets.\nIf two "
+            f"η = {', '.join(map(to_text, separation.eta))} cannot be inverted over the declared sets.\nIf two "
             f"parameter values give the same η, narrow the sets. Otherwise, {_OTHER_WAY}"
         )
     a, log_b = _log_partition(separation, density, variables, inverse, equations)
@@ -109,6 +111,18 @@ def _freedom(eta: Sequence[sp.Expr], variables: Variables) -> int:
     return max(len(pivots(table)) for table in tables)
 
 
+def _implicit(equations: Mapping[sp.Symbol, sp.Expr], variables: Variables) -> dict[sp.Symbol, sp.Expr] | None:
+    """The one parameter as the root of its equation, if η is proved to rise or to fall with it."""
+    if len(equations) != 1:
+        return None
+    [(symbol, eta)], [(parameter, values)] = equations.items(), variables.params.items()
+    if not (direction := Domain(variables.declared).sign(eta.diff(parameter))):
+        return None
+    x = bound_symbol(fresh_name(("x", "u"), [str(s) for s in (*variables.sets, symbol)]), values.low, discrete=False)
+    rising = sp.Lambda(x, (direction * eta).xreplace({parameter: x}))
+    return {parameter: Inverse(direction * symbol, rising, values.low, values.high)}
+
+
 def _within(bounds: Mapping[sp.Expr, ValueSet], variables: Variables) -> Variables:
     """The parameters' sets, narrowed so that each η that depends on one parameter alone keeps to its bounds."""
     params = dict(variables.params)
@@ -139,6 +153,9 @@ def _log_partition(
     if total is None or a.has(sp.Sum, sp.Integral):
         return normalization.held_log_partition(separation, list(equations), variables), separation.log_b
     a += split_log(_generic(total, variables), probes, factor=True)
+    if sp.Tuple(*inverse.values()).has(Inverse):
+        constant, a = tidy(a, probes).as_independent(*inverse, as_Add=True)
+        return a.xreplace(inverse), separation.log_b - constant
     mapped = points.extended(probes, equations)
     a = tidy(tidy(a, probes).subs(inverse), mapped)
     for symbol in filter(lambda symbol: symbol.is_negative, equations):

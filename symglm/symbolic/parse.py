@@ -13,6 +13,7 @@ from symglm.definition import suggestion
 from symglm.errors import ParseError
 from symglm.symbolic import syntax, vocabulary
 from symglm.symbolic.bounded import attempt
+from symglm.symbolic.implicit import Inverse
 from symglm.symbolic.syntax import Node
 from symglm.symbolic.vocabulary import CONSTANTS, FUNCTIONS, MAX_MAGNITUDE, MAX_ORDER, MAX_ROOT
 
@@ -26,7 +27,7 @@ _RELATIONS = {"==": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=
 _NAMED_RELATIONS = {name: getattr(sp, name) for name in ("Eq", "Ne", "Lt", "Le", "Gt", "Ge")}
 _CONNECTIVES = {"And": sp.And, "Or": sp.Or, "Not": sp.Not}
 _TOTALS = {"Sum": sp.Sum, "sum": sp.Sum, "Product": sp.Product, "prod": sp.Product, "Integral": sp.Integral}
-_CALLS = {*FUNCTIONS, *_NAMED_RELATIONS, *_CONNECTIVES, *_TOTALS, "Piecewise", "hyper"}
+_CALLS = {*FUNCTIONS, *_NAMED_RELATIONS, *_CONNECTIVES, *_TOTALS, "Piecewise", "hyper", "inverse"}
 
 
 def parse_expression(text: str, symbols: Mapping[str, sp.Basic]) -> sp.Expr:
@@ -193,6 +194,10 @@ class Builder:
             return self._total(node, _TOTALS[name])
         if name == "Piecewise":
             return self._piecewise(node)
+        if name == "inverse":
+            body, limits, level = self._arguments(node, (3,), lambda part: part)
+            function, (x, *ends) = self._bound(body, limits, discrete=False)
+            return Inverse(self.value(level), sp.Lambda(x, function), *ends)
         if name == "hyper":
             upper, lower, argument = self._arguments(node, (3,), lambda part: part)
             lists = [[self.value(part) for part in self._items(group, "(a, b)")] for group in (upper, lower)]
@@ -210,12 +215,15 @@ class Builder:
         if len(node.parts) == 1 and kind is not sp.Integral and self.symbols.get(COUNT.name) == COUNT:
             return kind(self.value(node.parts[0]), (INDEX, 1, COUNT))
         body, limits = self._arguments(node, (2,), lambda part: part)
+        return kind(*self._bound(body, limits, discrete=kind is not sp.Integral))
+
+    def _bound(self, body: Node, limits: Node, discrete: bool) -> tuple[sp.Expr, tuple[sp.Symbol, sp.Expr, sp.Expr]]:
         variable, *ends = self._items(limits, "(name, from, to)", 3)
         if variable.kind != "name":
             self.refuse(variable, "Expected the name of the variable that runs.")
         low, high = map(self.value, ends)
-        symbol = bound_symbol(variable.text, low, discrete=kind is not sp.Integral)
-        return kind(Builder(self.text, self.symbols | {symbol.name: symbol}).value(body), (symbol, low, high))
+        symbol = bound_symbol(variable.text, low, discrete)
+        return Builder(self.text, self.symbols | {symbol.name: symbol}).value(body), (symbol, low, high)
 
     def _items(self, node: Node, shape: str, count: int | None = None) -> tuple[Node, ...]:
         if node.kind != "group" or count not in (None, len(node.parts)):

@@ -7,6 +7,7 @@ import sympy as sp
 from symglm.symbolic import points
 from symglm.symbolic.bounded import attempt
 from symglm.symbolic.form import ValueSet
+from symglm.symbolic.implicit import Inverse
 from symglm.symbolic.points import Point
 from symglm.symbolic.sets import Sets, between, interval
 
@@ -46,6 +47,8 @@ def image(expression: sp.Expr, variables: Sets, constants: Sets) -> ValueSet:
 
 def beyond_box(inverse: Mapping[sp.Symbol, sp.Expr], box: Sets, params: Sets, constants: Sets) -> sp.Basic:
     """What a point of the box around η must also meet for its parameters to lie in their sets."""
+    if len(box) == 1 and isinstance(next(iter(inverse.values())), Inverse):
+        return sp.true  # it is monotone, so it fills its interval
     sets = {**constants, **box}
     probes = points.sample(sets, 24) + points.sample(sets, 24, decades=1.3)
     conditions = []

@@ -83,7 +83,7 @@ def _against_limit(pinned: Collection[sp.Symbol], case: Case, at: At, responses:
 
 def _suspects(case: Case, total: Total | None) -> list[At]:
     """Where the total may not be 1: by its closed form, where the formula changes, and at the scales that it names."""
-    start, found = case.points[0], []
+    start, found = case.points[0], list[At]()
     if total is not None:
         sweep = _sweep(sp.Tuple(total.value, *total.needs), case.sets, start)
         found += islice((at for at in sweep if _is_off(total, at)), _MOST_TOTALS)

@@ -115,6 +115,10 @@ TYPED = {
         ("w if y == c else (1 - w)*p*(1 - p)^y/(1 - p*(1 - p)^c)", COUNTS, {"w": UNIT, "p": UNIT}, {"c": COUNTS}),
         ({"w": 0.2, "p": 0.5, "c": 3}, 4, table(K, np.where(K == 3, 0.2, 0.8 * 0.5 ** (K + 1) / (1 - 0.5**4)))),
     ),
+    "an eta with no closed-form inverse": (
+        ("(t + sinh(t)) * exp(-(t + sinh(t))*y)", POSITIVE, {"t": POSITIVE}),
+        ({"t": 0.7}, 1.5, stats.expon(scale=1 / (0.7 + np.sinh(0.7)))),
+    ),
     "polar coordinates": (
         ("exp(k*cos(y - m))/(2*pi*besseli(0, k))", "(0, 2*pi)", {"m": "(0, 2*pi)", "k": POSITIVE}),
         ({"m": 5, "k": 2}, 4, stats.vonmises(2, 5)),

@@ -9,6 +9,8 @@ from typing import Any
 import mpmath
 import sympy as sp
 
+from symglm.symbolic.implicit import Inverse
+
 Number = Any  # an mpmath number; each context has classes of its own
 Point = Mapping[sp.Symbol, Number]
 Compiled = Callable[[Point], Number]
@@ -117,6 +119,8 @@ def _compile_node(part: Any, build: Callable[[sp.Basic], Compiled], at: Mapping[
         places = {symbol: build(symbol) for symbol in part.free_symbols}
         places |= {variable: build(place) for variable, place in zip(part.variables, part.point, strict=True)}
         return lambda point: inner({variable: place(point) for variable, place in places.items()})
+    if isinstance(part, Inverse):
+        return _compile_inverse(part, build, ctx)
     if isinstance(part, sp.Derivative):
         return _compile_derivative(part, build, at, ctx)
     if part.is_Add and (tail := _as_erfc(part)) != part:
@@ -188,6 +192,33 @@ def _compile_derivative(
         )
 
     return derivative
+
+
+def _compile_inverse(part: Inverse, build: Callable[[sp.Basic], Compiled], ctx: Any) -> Compiled:
+    """The root, sought over the logarithm of its distance to the ends; NaN where the level is out of reach."""
+    level, function, *ends = part.args
+    inner, [x] = compile_expression(function.expr, {}), function.variables
+    symbols, given = {symbol: build(symbol) for symbol in function.free_symbols}, [build(a) for a in (level, *ends)]
+
+    def root(point: Point) -> Number:
+        here = {symbol: value(point) for symbol, value in symbols.items()}
+        goal, low, high = (value(point) for value in given)
+
+        def gap(u: Number) -> Number:
+            return inner(here | {x: stretched(u, low, high)}) - goal
+
+        reach = next((2**power for power in range(12) if gap(-(2**power)) < 0 < gap(2**power)), None)
+        if reach is None:
+            return ctx.nan
+        near = ctx.findroot(gap, (-reach, reach), "bisect", verify=False, maxsteps=30)
+        return stretched(ctx.findroot(gap, (near, near + 1e-9), "secant", verify=False), low, high)
+
+    def stretched(u: Number, low: Number, high: Number) -> Number:
+        if ctx.isinf(high):
+            return ctx.sinh(u) if ctx.isinf(low) else low + ctx.exp(u)
+        return high - ctx.exp(-u) if ctx.isinf(low) else low + (high - low) / (1 + ctx.exp(-u))
+
+    return root
 
 
 def _function_of(part: Any, ctx: Any) -> Callable[..., Number]:
