@@ -247,3 +247,12 @@ def test_a_disguised_gamma_is_recovered(parameter, change, shape):
     expected = float(scale) ** 2 * shape / number(spelled(family, rate), t=t) ** 2
     assert number(family.variance[0], **at_eta(family, t=t)) == pytest.approx(expected)
     assert log_density(family, y=0.4, t=t) == pytest.approx(np.log(number(spelled(family, density), y=0.4, t=t)))
+
+
+def test_an_eta_with_no_closed_form_inverse_is_fitted_under_either_link():
+    family = symglm.derive("(t + sinh(t)) * exp(-(t + sinh(t))*y)", POSITIVE, {"t": POSITIVE})
+    ones, y = np.ones((4, 1)), np.array([0.2, 0.5, 0.9, 2.0])
+    [eta], [log_t] = (
+        symglm.fit(ones, y, family=family, link=link, intercept=False).coef for link in ("canonical", None)
+    )
+    assert [-eta, np.exp(log_t) + np.sinh(np.exp(log_t))] == pytest.approx([1 / y.mean()] * 2)
