@@ -20,11 +20,9 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
-    loss: z2 > 23
-    hessian[0, 0]: z1 < -11; z2 > 11 and y > 1
-    hessian[1, 0]: z2 < -11; z1 > 11; n < 3; z2 > 11; z2 < -5.7 and z1 > 3.8; -3.8 < z1 < -2.8
-    hessian[1, 1]: n < 2; z2 < -7.6; z2 > 7.6; z1 < -7.6 and y < 2; z1 > 5.7
-    whole loss: z2 > 23
+    hessian[0, 0]: z2 > 15 and y < 8; z1 > 15 and n < 2
+    hessian[1, 0]: n < 3; z2 > 7.6; z2 < -3.8; z1 < -5.7
+    hessian[1, 1]: n < 2; z2 > -11 and z1 > 5.7; z1 < -5.7 and y < 4 and n > 1; z2 > 5.7; z2 < -5.7
 
 The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
 follows a formula, it gives the same value in a form that keeps its digits on those rows.
@@ -96,18 +94,18 @@ def row_loss(z: Array, y: Array, *, n: Constant) -> Array:
     t1 = special.gammaln(1 + y) + special.gammaln(t0 - y)
     t2 = special.gammaln(t0)
     t3 = np.exp(z[1])
-    t4 = t2 + special.gammaln(t3) - special.gammaln(n + t3)
-    t5 = np.exp(z[0])
-    t6 = 1 + t5
-    t7 = t3 / t6
-    t8 = t5 * t3 / t6
+    t4 = np.exp(z[0])
+    t5 = 1 + t4
+    t6 = t4 * t3 / t5
+    t7 = t2 - _loggamma_step(t3, n) + _loggamma_step(t6, y)
+    t8 = t3 / t5
     t9 = n - y
-    t10 = t4 - special.gammaln(t7) - special.gammaln(t8) + special.gammaln((t9 + (t3 + t9 * t5)) / t6)
-    loss = t1 - (t10 + special.gammaln((y + t5 * (y + t3)) / t6))
-    rows0 = z[1] > 4
+    loss = t1 - (t7 + _loggamma_step(t8, t9))
+    rows0 = z[1] < 0.5
     if rows0.any():
-        t11 = t2 - _loggamma_step(t3, n) + _loggamma_step(t8, y)
-        loss = np.where(rows0, t1 - (t11 + _loggamma_step(t7, t9)), loss)
+        t10 = t2 + special.gammaln(t3) - special.gammaln(n + t3)
+        t11 = t10 - special.gammaln(t8) - special.gammaln(t6) + special.gammaln((t9 + (t3 + t9 * t4)) / t5)
+        loss = np.where(rows0, t1 - (t11 + special.gammaln((y + t4 * (y + t3)) / t5)), loss)
     return loss
 
 
@@ -118,23 +116,52 @@ def row_first_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(z[0])
+    t1 = np.exp(-z[0])
     t2 = 1 + t1
     t3 = t0 / t2
-    t4 = special.gammaln(t0) - special.gammaln(n + t0) - special.gammaln(t3)
-    t5 = t1 * t0
-    t6 = t5 / t2
-    t7 = n - y
-    t8 = t4 - special.gammaln(t6) + special.gammaln((t7 + (t0 + t7 * t1)) / t2)
-    loss = -(t8 + special.gammaln((y + t1 * (y + t0)) / t2))
-    t9 = _digamma_step(t3, t7)
-    t10 = _digamma_step(t6, y)
-    gradient[0] = t5 * (t9 - t10) / t2**2
-    gradient[1] = t0 * _digamma_step(t0, n) - t0 * t9 / t2 - t5 * t10 / t2
-    rows0 = z[1] > 4
+    t4 = special.gammaln(t3)
+    t5 = t0 * (1 - 1 / t2)
+    t6 = t4 - special.gammaln(y + t3) + special.gammaln(t5)
+    t7 = t6 + special.gammaln(n + t3 + t5) - special.gammaln(t3 + t5)
+    t8 = n - y
+    loss = t7 - special.gammaln(t8 + t5)
+    t10 = np.exp(z[0])
+    t11 = t10 * t0
+    t12 = 1 + t10
+    t13 = t11 / t12
+    t14 = special.psi(t13)
+    t15 = t0 / t12
+    t16 = special.psi(t15)
+    t17 = special.psi((t8 + (t0 + t8 * t10)) / t12)
+    t18 = special.psi((y + t10 * (y + t0)) / t12)
+    t19 = t12**2
+    t9 = t11 * (t14 - t16 + t17 - t18) / t19
+    t21 = special.psi(t0) - special.psi(n + t0)
+    t22 = t0 * (t21 - t16 + t17 + t10 * (t21 - t14 + t18)) / t12
+    t20 = -t22
+    rows0 = t3 > 0.01
     if rows0.any():
-        t11 = _loggamma_step(t6, y) - _loggamma_step(t0, n) + _loggamma_step(t3, t7)
-        loss = np.where(rows0, -t11, loss)
+        t23 = _loggamma_step(t0 * t1 / t2, t8) - _loggamma_step(t0, n)
+        loss = np.where(rows0, -(t23 + _loggamma_step(t3, y)), loss)
+    rows1 = (np.abs(z[0]) > 8) & (np.abs(z[1]) > 3)
+    if rows1.any():
+        t24 = _loggamma_step(t0 * t1 / t2, t8) - _loggamma_step(t0, n)
+        loss = np.where(rows1, -(t24 + _loggamma_step(t3, y)), loss)
+    rows2 = z[1] < 0.0625
+    if rows2.any():
+        t25 = special.gammaln(t0) - t4 - special.gammaln(t0 * t1 / t2)
+        t26 = t25 + special.gammaln((t8 + (t8 + t0) * t1) / t2)
+        t27 = np.exp(-z[1])
+        t28 = t26 - special.gammaln(t0 * (1 + n * t27)) + special.gammaln(t0 * (1 + y * t27 * t2) / t2)
+        loss = np.where(rows2, -t28, loss)
+    rows3 = z[1] > 6
+    if rows3.any():
+        t29 = _digamma_step(t15, t8)
+        t30 = _digamma_step(t13, y)
+        t9 = np.where(rows3, t11 * (t29 - t30) / t19, t9)
+        t20 = np.where(rows3, t0 * _digamma_step(t0, n) - t0 * t29 / t12 - t11 * t30 / t12, t20)
+    gradient[0] = t9
+    gradient[1] = t20
     return loss, gradient
 
 
@@ -146,110 +173,109 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = n + t0
-    t2 = np.exp(z[0])
-    t3 = 1 + t2
-    t4 = t0 / t3
-    t5 = special.gammaln(t0) - special.gammaln(t1) - special.gammaln(t4)
-    t6 = t2 * t0
-    t7 = t6 / t3
+    t1 = np.exp(-z[0])
+    t2 = 1 + t1
+    t3 = t0 / t2
+    t4 = special.gammaln(t3)
+    t5 = t0 * (1 - 1 / t2)
+    t6 = t4 - special.gammaln(y + t3) + special.gammaln(t5)
+    t7 = t6 + special.gammaln(n + t3 + t5) - special.gammaln(t3 + t5)
     t8 = n - y
-    t9 = (t8 + (t0 + t8 * t2)) / t3
-    t10 = (y + t2 * (y + t0)) / t3
-    t11 = t5 - special.gammaln(t7) + special.gammaln(t9) + special.gammaln(t10)
-    loss = -t11
-    t12 = _digamma_step(t4, t8)
-    t13 = _digamma_step(t7, y)
-    t14 = t12 - t13
-    t15 = t3**2
-    gradient[0] = t6 * t14 / t15
-    t16 = _digamma_step(t0, n)
-    gradient[1] = t0 * t16 - t0 * t12 / t3 - t6 * t13 / t3
-    t18 = t2 * np.expm1(z[0]) * t0
-    t19 = special.psi(t7)
-    t20 = special.psi(t4)
-    t21 = special.psi(t9)
-    t22 = special.psi(t10)
-    t23 = t19 - t20 + t21 - t22
-    t24 = t3 * t15
-    t25 = t0**2
-    t26 = t2**2 * t25
-    t27 = _trigamma(t9)
-    t28 = _trigamma(t4)
-    t29 = _trigamma(t7)
-    t30 = _trigamma(t10)
-    t31 = t15**2
-    t32 = t18 * t23 / t24 + t26 * (t27 - (t28 + t29) + t30) / t31
-    t17 = -t32
-    t34 = t26 * (t29 - t30)
-    t35 = t28 - t27
-    t33 = t34 / t24 - t2 * t25 * t35 / t24 + t6 * t23 / t15
-    t37 = t0 * (special.psi(t1) - special.psi(t0)) - t25 * (_trigamma(t0) - _trigamma(t1))
-    t38 = t37 + t25 * t35 / t15 + t34 / t15 - t6 * (t22 - t19) / t3
-    t36 = t38 - t0 * (t21 - t20) / t3
-    rows0 = z[1] > 4
+    loss = t7 - special.gammaln(t8 + t5)
+    t10 = np.exp(z[0])
+    t11 = t10 * t0
+    t12 = 1 + t10
+    t13 = t11 / t12
+    t14 = special.psi(t13)
+    t15 = t0 / t12
+    t16 = special.psi(t15)
+    t17 = (t8 + (t0 + t8 * t10)) / t12
+    t18 = special.psi(t17)
+    t19 = special.psi((y + t10 * (y + t0)) / t12)
+    t20 = t12**2
+    t9 = t11 * (t14 - t16 + t18 - t19) / t20
+    t22 = special.psi(t0) - special.psi(n + t0)
+    t23 = t0 * (t22 - t16 + t18 + t10 * (t22 - t14 + t19)) / t12
+    t21 = -t23
+    t25 = np.expm1(2 * z[0])
+    t26 = _digamma_step(t15, t8)
+    t27 = _digamma_step(t13, y)
+    t28 = t26 - t27
+    t29 = _trigamma_step(t15, t8)
+    t30 = _trigamma_step(t13, y)
+    t31 = t20**2
+    t24 = -t11 * (t25 * t28 + t11 * (t29 + t30)) / t31
+    t33 = t11 * (t10 * (t28 - t0 * t30) + (t26 + t0 * t29 - t27))
+    t34 = t12 * t20
+    t32 = t33 / t34
+    t35 = t0**2
+    t36 = t0 * _digamma_step(t0, n)
+    t37 = t0 * t26 / t12
+    t38 = t35 * _trigamma_step(t0, n) + t36 - t37 - t35 * t29 / t20
+    t39 = t11 * t27 / t12
+    t40 = t10**2 * t35
+    hessian[1, 1] = t38 - t39 - t40 * t30 / t20
+    rows0 = t3 > 0.01
     if rows0.any():
-        t39 = _loggamma_step(t7, y) - _loggamma_step(t0, n) + _loggamma_step(t4, t8)
-        loss = np.where(rows0, -t39, loss)
-    rows1 = np.abs(z[0]) > 6
+        t41 = _loggamma_step(t0 * t1 / t2, t8) - _loggamma_step(t0, n)
+        loss = np.where(rows0, -(t41 + _loggamma_step(t3, y)), loss)
+    t42 = np.abs(z[1])
+    rows1 = (np.abs(z[0]) > 8) & (t42 > 3)
     if rows1.any():
-        t40 = (t3 + t0) / t3
-        t41 = special.psi(t40)
-        t42 = np.exp(z[0] + z[1])
-        t43 = (t3 + t42) / t3
-        t44 = special.psi(t43)
-        t45 = (t42 + y * t3) / t3
-        t46 = special.psi(t45)
-        t47 = t27 - (_trigamma(t43) + _trigamma(t40)) + _trigamma(t45)
-        t48 = t41 - t44 + t46 - t21 + t2 * (t0 * t47 + t2 * (t44 + t21 - t41 - t46))
-        t17 = np.where(rows1, -t2 * (2 * t2 * (-2 - t2) - 2 + t0 * t48) / t31, t17)
-    t49 = np.exp(z[0] + z[1])
-    t50 = (t3 + t49) / t3
-    rows2 = t50 > 2048
+        t43 = _loggamma_step(t0 * t1 / t2, t8) - _loggamma_step(t0, n)
+        loss = np.where(rows1, -(t43 + _loggamma_step(t3, y)), loss)
+    rows2 = z[1] < 0.0625
     if rows2.any():
-        t51 = t26 * (_trigamma_step(t4, t8) + _trigamma_step(t7, y))
-        t17 = np.where(rows2, -(t51 / t31 + t18 * t14 / t24), t17)
-    rows3 = t9 < 0.0001
+        t44 = special.gammaln(t0) - t4 - special.gammaln(t0 * t1 / t2)
+        t45 = t44 + special.gammaln((t8 + (t8 + t0) * t1) / t2)
+        t46 = np.exp(-z[1])
+        t47 = t45 - special.gammaln(t0 * (1 + n * t46)) + special.gammaln(t0 * (1 + y * t46 * t2) / t2)
+        loss = np.where(rows2, -t47, loss)
+    rows3 = z[1] > 6
     if rows3.any():
-        t52 = (t49 + y * t3) / t3
-        t53 = t18 * (t12 + special.psi(t50) - special.psi(t52))
-        t54 = _trigamma_step(t4, t8) - _trigamma(t50) + _trigamma(t52)
-        t17 = np.where(rows3, t2 / t15 - t53 / t24 - t26 * t54 / t31, t17)
-    rows4 = t7 < 64
-    if rows4.any():
-        t55 = (t3 + t0) / t3
-        t56 = (t49 + y * t3) / t3
-        t57 = special.psi(t50) + t21 - special.psi(t55) - special.psi(t56)
-        t58 = t2 * (t0 * (_trigamma(t50) - _trigamma(t56)) + t57)
-        t33 = np.where(rows4, t6 * (t0 * (t27 - _trigamma(t55)) + t57 + t58) / t24, t33)
-    rows5 = t50 > 48
+        t9 = np.where(rows3, t11 * t28 / t20, t9)
+        t21 = np.where(rows3, t36 - t37 - t39, t21)
+    t48 = np.exp(z[1] - z[0])
+    t49 = (t8 + (t48 + t8 * t1)) / t2
+    rows4 = t49 > 0.25
+    rows5 = (t15 < 0.03125) & rows4
     if rows5.any():
-        t59 = t2 * (t14 - t0 * _trigamma_step(t7, y)) + (t12 + t0 * _trigamma_step(t4, t8) - t13)
-        t33 = np.where(rows5, t6 * t59 / t24, t33)
-    t60 = (t49 + y * t3) / t3
-    rows6 = t60 < 0.001
+        t50 = special.psi(t49)
+        t51 = (1 + t48 + t1) / t2
+        t52 = _digamma_step(t3, y) + special.psi(t51)
+        t53 = _trigamma_step(t3, y) - _trigamma(t51) + _trigamma(t49)
+        t54 = t0 * (t50 - t52 + t1 * (t1 * (t52 - t50) + t0 * t53))
+        t24 = np.where(rows5, -t1 * (t1 * (-2 - t1) - 1 + t54) / (t2**2)**2, t24)
+    t55 = z[0] + z[1]
+    t56 = np.exp(t55)
+    t57 = (t56 + y * t12) / t12
+    rows6 = (t55 < -3) & (z[0] < -8) & (t57 > 0.25)
     if rows6.any():
-        t61 = np.exp(-z[0])
-        t62 = 1 + t61
-        t63 = t0 / t62
-        t64 = np.exp(z[1] - z[0])
-        t65 = (1 + t64 + t61) / t62
-        t66 = _digamma_step(t63, y) + special.psi(t65)
-        t67 = (t8 + (t64 + t8 * t61)) / t62
-        t68 = special.psi(t67)
-        t69 = t66 - t68 + t0 * (_trigamma(t65) - _trigamma(t67))
-        t70 = t66 + t0 * _trigamma_step(t63, y) - t68 + t61 * t69
-        t33 = np.where(rows6, -t0 * t61 * t70 / (t62 * t62**2), t33)
-    rows7 = t7 > 1e-07
+        t58 = (t12 + t56) / t12
+        t59 = t25 * (t26 + special.psi(t58) - special.psi(t57))
+        t60 = np.exp(-z[1])
+        t61 = (-2 - t10) * t60 + t0 * (t29 - _trigamma(t58) + _trigamma(t57))
+        t24 = np.where(rows6, -t11 * (t59 - t60 + t10 * t61) / t31, t24)
+    rows7 = (t15 < 0.25) & rows4
     if rows7.any():
-        t71 = _trigamma_step(t0, n)
-        t72 = t2 * (t13 - t16 + t0 * (_trigamma_step(t7, y) - t71))
-        t73 = t2 * (t12 - (2 * t16 + 2 * t0 * t71) + t13 + t72)
-        t74 = t12 - t16 + t0 * (_trigamma_step(t4, t8) - t71) + t73
-        t36 = np.where(rows7, -t0 * t74 / t15, t36)
-    hessian[0, 0] = t17
-    hessian[1, 0] = t33
-    hessian[1, 1] = t36
+        t62 = (1 + t48 + t1) / t2
+        t63 = _digamma_step(t3, y) + special.psi(t62)
+        t64 = special.psi(t49)
+        t65 = t63 - t64 + t0 * (_trigamma(t62) - _trigamma(t49))
+        t66 = t63 + t0 * _trigamma_step(t3, y) - t64 + t1 * t65
+        t32 = np.where(rows7, -t0 * t1 * t66 / (t2 * t2**2), t32)
+    rows8 = (t3 < 0.01) & (t42 < 1e-12)
+    if rows8.any():
+        t67 = (t12 + t0) / t12
+        t68 = t10 * t35 * (_trigamma(t17) - _trigamma(t67)) / t34
+        t69 = (t12 + t56) / t12
+        t70 = t68 - t40 * (_trigamma(t57) - _trigamma(t69)) / t34
+        t71 = special.psi(t69) + t18 - special.psi(t67) - special.psi(t57)
+        t32 = np.where(rows8, t70 + t11 * t71 / t20, t32)
+    gradient[0] = t9
+    gradient[1] = t21
+    hessian[0, 0] = t24
+    hessian[1, 0] = t32
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -258,8 +284,7 @@ def row_second_order(z: Array, y: Array, *, n: Constant) -> tuple[Array, Array, 
 def row_mean(z: Array, *, n: Constant) -> Array:
     """E[y]; not finite where there is none."""
     n = _floats(n)
-    t0 = np.exp(z[0])
-    mean = n * t0 / (1 + t0)
+    mean = n / (1 + np.exp(-z[0]))
     return mean
 
 
@@ -276,8 +301,7 @@ def row_variance(z: Array, *, n: Constant) -> Array:
 @np.errstate(all="ignore")
 def row_parameters(z: Array, *, n: Constant) -> tuple[Array, ...]:
     """The declared parameters."""
-    t0 = np.exp(z[0])
-    parameter1 = t0 / (1 + t0)
+    parameter1 = 1 / (1 + np.exp(-z[0]))
     parameter2 = np.exp(z[1])
     return (parameter1, parameter2)
 
@@ -560,30 +584,24 @@ ACCURACY: dict[str, Any] = {
         "parameter phi": 1e-12,
     },
     "failures": {
-        "loss": ["z2 > 23"],
-        "hessian[0, 0]": ["z1 < -11", "z2 > 11 and y > 1"],
-        "hessian[1, 0]": ["z2 < -11", "z1 > 11", "n < 3", "z2 > 11", "z2 < -5.7 and z1 > 3.8", "-3.8 < z1 < -2.8"],
-        "hessian[1, 1]": ["n < 2", "z2 < -7.6", "z2 > 7.6", "z1 < -7.6 and y < 2", "z1 > 5.7"],
-        "whole loss": ["z2 > 23"],
+        "hessian[0, 0]": ["z2 > 15 and y < 8", "z1 > 15 and n < 2"],
+        "hessian[1, 0]": ["n < 3", "z2 > 7.6", "z2 < -3.8", "z1 < -5.7"],
+        "hessian[1, 1]": ["n < 2", "z2 > -11 and z1 > 5.7", "z1 < -5.7 and y < 4 and n > 1", "z2 > 5.7", "z2 < -5.7"],
     },
     "holes": {
-        "loss": [{"z2": [23.0, np.inf]}],
-        "hessian[0, 0]": [{"z1": [-np.inf, -11.0]}, {"y": [1.0, np.inf], "z2": [11.0, np.inf]}],
+        "hessian[0, 0]": [{"y": [-np.inf, 8.0], "z2": [15.0, np.inf]}, {"n": [-np.inf, 2.0], "z1": [15.0, np.inf]}],
         "hessian[1, 0]": [
-            {"z2": [-np.inf, -11.0]},
-            {"z1": [11.0, np.inf]},
             {"n": [-np.inf, 3.0]},
-            {"z2": [11.0, np.inf]},
-            {"z1": [3.8, np.inf], "z2": [-np.inf, -5.7]},
-            {"z1": [-3.8, -2.8]},
+            {"z2": [7.6, np.inf]},
+            {"z2": [-np.inf, -3.8]},
+            {"z1": [-np.inf, -5.7]},
         ],
         "hessian[1, 1]": [
             {"n": [-np.inf, 2.0]},
-            {"z2": [-np.inf, -7.6]},
-            {"z2": [7.6, np.inf]},
-            {"y": [-np.inf, 2.0], "z1": [-np.inf, -7.6]},
-            {"z1": [5.7, np.inf]},
+            {"z1": [5.7, np.inf], "z2": [-11.0, np.inf]},
+            {"n": [1.0, np.inf], "y": [-np.inf, 4.0], "z1": [-np.inf, -5.7]},
+            {"z2": [5.7, np.inf]},
+            {"z2": [-np.inf, -5.7]},
         ],
-        "whole loss": [{"z2": [23.0, np.inf]}],
     },
 }

@@ -211,11 +211,19 @@ def joint_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     gradient = np.empty((2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(z[0])
-    t2 = np.log1p(-t1)
-    loss = -(y * z[0] + (_loggamma_step(t0, y) + t0 * t2))
-    gradient[0] = t0 * t1 / (1 - t1) - y
-    gradient[1] = -t0 * (_digamma_step(t0, y) + t2)
+    t1 = y + t0
+    t2 = y * z[0]
+    t3 = np.exp(z[0])
+    t4 = np.log1p(-t3)
+    t5 = t0 * t4
+    loss = special.gammaln(t0) - special.gammaln(t1) - t2 - t5
+    gradient[0] = t0 * t3 / (1 - t3) - y
+    t6 = -t0 * (special.psi(t1) - special.psi(t0) + t4)
+    rows0 = z[0] < -6
+    if rows0.any():
+        loss = np.where(rows0, -(t2 + (_loggamma_step(t0, y) + t5)), loss)
+        t6 = np.where(rows0, -t0 * (_digamma_step(t0, y) + t4), t6)
+    gradient[1] = t6
     return loss, gradient
 
 
@@ -226,56 +234,69 @@ def joint_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     hessian = np.empty((2, 2, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = np.exp(z[1])
-    t1 = np.exp(z[0])
-    t2 = -t1
-    t3 = np.log1p(t2)
-    loss = -(y * z[0] + (_loggamma_step(t0, y) + t0 * t3))
-    t4 = t0 * t1
-    t5 = t4 / (1 - t1)
-    gradient[0] = t5 - y
-    t6 = _digamma_step(t0, y) + t3
-    gradient[1] = -t0 * t6
-    t7 = np.expm1(z[0])
-    hessian[0, 0] = t4 / t7**2
-    hessian[1, 0] = t5
-    t9 = y + t0
-    t10 = 1 + t0
-    t11 = t0 * (_trigamma(t9) - _trigamma(t10)) + (special.psi(t9) + np.log(-t7) - special.psi(t10))
-    t8 = -t0 * t11
-    rows0 = z[1] > -0.01
+    t1 = y + t0
+    t2 = y * z[0]
+    t3 = np.exp(z[0])
+    t4 = -t3
+    t5 = np.log1p(t4)
+    t6 = t0 * t5
+    loss = special.gammaln(t0) - special.gammaln(t1) - t2 - t6
+    t7 = t0 * t3
+    t8 = t7 / (1 - t3)
+    gradient[0] = t8 - y
+    t10 = special.psi(t1)
+    t9 = -t0 * (t10 - special.psi(t0) + t5)
+    t11 = np.expm1(z[0])
+    hessian[0, 0] = t7 / t11**2
+    hessian[1, 0] = t8
+    t13 = 1 + t0
+    t14 = t0 * (_trigamma(t1) - _trigamma(t13)) + (t10 + np.log(-t11) - special.psi(t13))
+    t12 = -t0 * t14
+    rows0 = z[0] < -6
     if rows0.any():
-        t8 = np.where(rows0, -t0 * (t6 + t0 * _trigamma_step(t0, y)), t8)
-    t12 = np.exp(-z[1])
-    t13 = y * t12
-    rows1 = (z[1] > 4) & (t13 > 1e-06)
+        loss = np.where(rows0, -(t2 + (_loggamma_step(t0, y) + t6)), loss)
+        t9 = np.where(rows0, -t0 * (_digamma_step(t0, y) + t5), t9)
+    rows1 = z[1] > -0.01
     if rows1.any():
-        t14 = y**2
-        t15 = 1 + t13
-        t16 = t15**2
-        t17 = 0.5 * y * t12 * (2 * y - 1 + 2 * t14 * t12) / t16
-        t18 = (
-            _series(t12**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t15 = _digamma_step(t0, y) + t5 + t0 * _trigamma_step(t0, y)
+        t12 = np.where(rows1, -t0 * t15, t12)
+    t16 = np.exp(-z[1])
+    t17 = y * t16
+    rows2 = t17 < 1e-100
+    if rows2.any():
+        t18 = _digamma_step(t0, y) + t5 + t0 * _trigamma_step(t0, y)
+        t12 = np.where(rows2, -t0 * t18, t12)
+    t19 = t12
+    rows3 = t17 > 1e-09
+    if rows3.any():
+        t20 = 1 + t17
+        t21 = t16 / t20
+        t22 = y**2
+        t23 = t20**2
+        t24 = 0.5 * y * t16 * (2 * y - 1 + 2 * t22 * t16) / t23
+        t25 = (
+            _series(t16**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t19 = (
-            _series(t12**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t26 = (
+            _series(t16**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t20 = t4 * _log_tail(t2, 1) - t17 + t12 * (t18 + t19 + t14 * _log_tail(t13, 2))
-        t21 = t12 / t15
-        t22 = (
+        t27 = t7 * _log_tail(t4, 1) - t24 + t16 * (t25 + t26 + t22 * _log_tail(t17, 2))
+        t28 = (
             _series(t21**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t23 = (
+        t29 = (
             _series(t21**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t8 = np.where(rows1, t20 - t12 * t22 / t16 - t12 * t23 / (t15 * t16), t8)
-    rows2 = t13 < 1e-100
-    if rows2.any():
-        t8 = np.where(rows2, -t0 * (t6 + t0 * _trigamma_step(t0, y)), t8)
-    hessian[1, 1] = t8
+        t19 = (
+            np.where(rows3, np.where((t16 < 0.125) & (t21 < 0.125), t27 - t16 * t28 / t23
+            - t16 * t29 / (t20 * t23), t12), t19)
+        )
+    gradient[1] = t9
+    hessian[1, 1] = t19
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 

@@ -27,7 +27,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z in [-10000, 10000]
 
 No accurate form was found for
-    joint hessian[1, 1]: z < -11 and y < 2
+    joint hessian[1, 1]: z < -5.7 and y < 2
 
 The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
 follows a formula, it gives the same value in a form that keeps its digits on those rows.
@@ -245,23 +245,26 @@ def joint_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     t4 = np.exp(z[0])
     gradient[0] = t0 * (t4 - y) / (t0 + t4)
     t6 = np.exp(-z[1])
-    t7 = y * t6
-    t8 = 1 + t7
-    t9 = t0 * (special.psi(t0 * t8) - (special.psi(t0) + t3))
-    t5 = (y - t4) / (1 + t2) - t9
-    rows0 = (z[1] > 6) & (z[0] < 24)
+    t7 = 1 + t4 * t6
+    t8 = (y - t4) / t7 - t0 * (_digamma_step(t0, y) - t3)
+    t5 = t8
+    rows0 = z[1] > 16
     if rows0.any():
-        t10 = (
+        t9 = y * t6
+        t10 = 1 + t9
+        t11 = t6 / t10
+        t12 = (
             _series(t6**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t11 = t6 * (t10 + y**2 * _log_tail(t7, 2)) - t4**2 * t6 * _log_tail(t2, 2)
-        t12 = (
-            _series((t6 / t8)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t13 = t6 * (t12 + y**2 * _log_tail(t9, 2)) - t4**2 * t6 * _log_tail(t2, 2)
+        t14 = (
+            _series(t11**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t13 = y * (1 + 2 * y) * t6 + (y * (np.exp(-z[0]) - 2 * np.expm1(t1)) - 2 * t4)
-        t5 = np.where(rows0, t11 - t6 * t12 / t8**2 - 0.5 * t4 * t6 * t13 / ((1 + t4 * t6) * t8), t5)
+        t15 = y * (1 + 2 * y) * t6 + (y * (np.exp(-z[0]) - 2 * np.expm1(t1)) - 2 * t4)
+        t16 = t13 - t6 * t14 / t10**2 - 0.5 * t4 * t6 * t15 / (t7 * t10)
+        t5 = np.where(rows0, np.where((t6 < 0.125) & (t11 < 0.125), t16, t8), t5)
     gradient[1] = t5
     return loss, gradient
 
@@ -283,85 +286,83 @@ def joint_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t7 = t0 + t5
     gradient[0] = t0 * t6 / t7
     t9 = np.exp(-z[1])
-    t10 = y * t9
+    t10 = t5 * t9
     t11 = 1 + t10
-    t12 = t0 * (special.psi(t0 * t11) - (special.psi(t0) + t4))
-    t8 = (y - t5) / (1 + t3) - t12
-    t13 = t0 * t5
-    t14 = t7**2
-    hessian[0, 0] = t13 * t1 / t14
-    hessian[1, 0] = t13 * t6 / t14
-    t16 = t0**2
-    t17 = 1 + t0
-    t18 = _trigamma_step(t17, y)
-    t19 = _digamma_step(t17, y)
-    t20 = t19 - t4
-    t21 = y * t20
-    t22 = 2 * t19
-    t23 = 2 * t4
-    t24 = y * t18
-    t25 = 2 * y
-    t26 = t25 * t18
-    t27 = t5 * (2 + t19 + t26 - t4) + y * (1 + t26 + 4 * t19 - 4 * t4)
-    t28 = t25 - 1
-    t29 = y * (t22 - t10 - t23) + t5 * (t9 * (t28 + t21) + (4 + t22 - t23 + t24))
-    t30 = (4 * y + t5) * t18 + (1 + t22 - t23) + t9 * (t27 + t10 * (-2 - y + t29))
-    t31 = t10 * (t21 - 1) + y * (t22 - t23 + t24) + t5 * t30
-    t32 = t16 * (t18 + t9 * (t20 + 2 * (y + t5) * t18 + t9 * t31))
-    t33 = 1 + t5 * t9
-    t34 = t11**2
-    t35 = t33**2 * t34
-    t15 = -t32 / t35
-    rows0 = (z[1] > 6) & (z[0] < 24)
+    t12 = _digamma_step(t0, y)
+    t13 = (y - t5) / t11 - t0 * (t12 - t4)
+    t8 = t13
+    t14 = t0 * t5
+    t15 = t7**2
+    hessian[0, 0] = t14 * t1 / t15
+    hessian[1, 0] = t14 * t6 / t15
+    t17 = t0**2
+    t18 = t17 * _trigamma_step(t0, y) + t0 * (t12 - np.log1p(t10))
+    t19 = 2 * t5
+    t20 = t11**2
+    t16 = -(t18 + t5 * (1 + t9 * (t19 - y)) / t20)
+    rows0 = z[1] > 16
     if rows0.any():
-        t36 = (
+        t21 = y * t9
+        t22 = 1 + t21
+        t23 = t9 / t22
+        t24 = (
             _series(t9**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t37 = t9 * (t36 + y**2 * _log_tail(t10, 2)) - t5**2 * t9 * _log_tail(t3, 2)
-        t38 = (
-            _series((t9 / t11)**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+        t25 = t9 * (t24 + y**2 * _log_tail(t21, 2)) - t5**2 * t9 * _log_tail(t3, 2)
+        t26 = (
+            _series(t23**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t39 = y * (1 + t25) * t9 + (y * (np.exp(-z[0]) - 2 * np.expm1(t2)) - 2 * t5)
-        t8 = np.where(rows0, t37 - t9 * t38 / t34 - 0.5 * t5 * t9 * t39 / (t33 * t11), t8)
-    rows1 = (z[1] > 4) & (z[0] < 16)
+        t27 = y * (1 + 2 * y) * t9 + (y * (np.exp(-z[0]) - 2 * np.expm1(t2)) - t19)
+        t28 = t25 - t9 * t26 / t22**2 - 0.5 * t5 * t9 * t27 / (t11 * t22)
+        t8 = np.where(rows0, np.where((t9 < 0.125) & (t23 < 0.125), t28, t13), t8)
+    t29 = y * t9
+    rows1 = t29 > 32
     if rows1.any():
-        t40 = (
+        t30 = np.exp(z[1] - z[0])
+        t31 = (1 + t30)**2
+        t32 = 1 + t0
+        t33 = y * t30 / t31 - t17 * (_trigamma(t1) - _trigamma(t32))
+        t34 = special.psi(t1) - np.log1p(t30) - special.psi(t32)
+        t35 = 2 * z[0]
+        t36 = 2 * z[1]
+        t37 = t30 * (t35 - 1 - t36) + (z[0] - 2 - z[1] + t2 * np.exp(t36 - t35))
+        t16 = np.where(rows1, t33 - t0 * t34 + t0 * t37 / t31, t16)
+    t38 = t16
+    rows2 = (t10 < 0.001) & (z[1] > 6)
+    if rows2.any():
+        t39 = 1 + t29
+        t40 = t9 / t39
+        t41 = (
             _series(t9**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t41 = (
+        t42 = (
             _series(t9**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t42 = y**2
-        t43 = t5**2
-        t44 = t9 * (t40 + t41 + t42 * _log_tail(t10, 2)) - t43 * t9 * _log_tail(t3, 2)
-        t45 = t9 / t11
+        t43 = y**2
+        t44 = t5**2
+        t45 = t9 * (t41 + t42 + t43 * _log_tail(t29, 2)) - t44 * t9 * _log_tail(t3, 2)
         t46 = (
-            _series(t45**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            _series(t40**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
             -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
         )
-        t47 = (
-            _series(t45**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
+        t47 = t39**2
+        t48 = (
+            _series(t40**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798,
             -174611 / 330, 854513 / 138, -86580.25311355312)
         )
-        t48 = -1 - 2 * t5 - t25 * np.expm1(3 * z[0] - 3 * z[1])
-        t49 = 2 * t42
-        t50 = t10 * (t49 + t5 * (t28 + (t49 * t9 - 4 * t5))) - (t25 + 2 * t43)
-        t51 = 0.5 * t9 * (y * t48 + t9 * (2 * (y * t42) + t5 * t50))
-        t15 = np.where(rows1, t44 - t9 * t46 / t34 - t9 * t47 / (t11 * t34) - t51 / t35, t15)
-    rows2 = (z[0] < -8) & (t10 < 1e-100)
-    if rows2.any():
-        t52 = t5**2
-        t53 = np.exp(-z[0])
-        t54 = t9 + t53 * (2 + t25 + (y**2 * t9 + t0 * (1 + t53)))
-        t55 = t5 * t52 * t9**2 * (1 + t10 * (2 + t10) + y * t53 * t54)
-        t56 = t52 * t9 * _log_tail(t3, 2) + t0 * t19 + t16 * t18
-        t15 = np.where(rows2, t55 / t35 - t56, t15)
+        t49 = 2 * y
+        t50 = y * (1 + t19 + t49 * np.expm1(3 * z[0] - 3 * z[1]))
+        t51 = 2 * t43
+        t52 = t29 * (t5 * (1 - t49 + (4 * t5 - t51 * t9)) - t51)
+        t53 = t9 * (t5 * (t49 + 2 * t44 + t52) - 2 * (y * t43))
+        t54 = t45 - t9 * t46 / t47 - t9 * t48 / (t39 * t47) + 0.5 * t9 * (t50 + t53) / (t20 * t47)
+        t38 = np.where(rows2, np.where((t9 < 0.125) & (t40 < 0.125), t54, t16), t38)
     gradient[1] = t8
-    hessian[1, 1] = t15
+    hessian[1, 1] = t38
     hessian[0, 1] = hessian[1, 0]
     return loss, gradient, hessian
 
@@ -523,6 +524,19 @@ def _log_tail(x: Any, order: int) -> Any:
     return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
+def _trigamma(x: Any) -> Any:
+    """The derivative of the digamma function, by its recurrence and asymptotic series: SciPy's is far slower."""
+    if np.any(x < 0):
+        reflected = _trigamma(np.where(x < 0, 1 - x, x))
+        return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - reflected, reflected)
+    u = 1 / (x + 10)
+    bernoulli = _series(u**2, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+    total = u * (1 + u * (0.5 + u * bernoulli))
+    for k in range(9, -1, -1):
+        total += (1 / (x + k)) ** 2
+    return total
+
+
 def _series_step(x: Any, step: Any, *coefficients: float) -> Any:
     """The change in a polynomial in 1/x with no constant term, by divided differences."""
     before, after = 1 / x, 1 / (x + step)
@@ -647,11 +661,11 @@ ACCURACY: dict[str, Any] = {
         "a": 1e-12,
         "joint loss": 1e-12,
         "joint gradient[0]": 1e-12,
-        "joint gradient[1]": 1e-10,
+        "joint gradient[1]": 1e-11,
         "joint hessian[0, 0]": 1e-12,
         "joint hessian[1, 0]": 1e-12,
         "joint hessian[1, 1]": 1e-10,
     },
-    "failures": {"joint hessian[1, 1]": ["z < -11 and y < 2"]},
-    "holes": {"joint hessian[1, 1]": [{"y": [-np.inf, 2.0], "z": [-np.inf, -11.0]}]},
+    "failures": {"joint hessian[1, 1]": ["z < -5.7 and y < 2"]},
+    "holes": {"joint hessian[1, 1]": [{"y": [-np.inf, 2.0], "z": [-np.inf, -5.7]}]},
 }

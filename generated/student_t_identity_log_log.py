@@ -29,8 +29,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z3 in [-31, 31]
 
 No accurate form was found for
-    gradient[2]: z3 > 23
-    hessian[2, 2]: z3 > 11; z3 < -11
+    hessian[2, 2]: z3 > 11
 
 The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
 follows a formula, it gives the same value in a form that keeps its digits on those rows.
@@ -94,10 +93,17 @@ def row_loss(z: Array, y: Array) -> Array:
     """Each row's negative log density, or half its deviance if there is no b(y)."""
     y = np.asarray(y, dtype=float)
     # 1.1447298858494002 is log(pi)
-    t0 = np.exp(z[2])
-    t1 = 1.1447298858494002 + z[2] + 2 * z[1] - 2 * _loggamma_step(0.5 * t0, 0.5)
-    t2 = np.log1p((z[0] - y)**2 * np.exp(-z[1])**2 * np.exp(-z[2]))
-    loss = 0.5 * (t1 + (1 + t0) * t2)
+    t0 = z[2] + 2 * z[1]
+    t1 = 0.5 * t0
+    t2 = 0.5 * np.exp(z[2])
+    t3 = t2 * (1 + np.exp(-z[2]))
+    t4 = t3 * np.log1p((z[0] - y)**2 * np.exp(-t0))
+    t5 = 1.1447298858494002 + 2 * special.gammaln(t2) - 2 * special.gammaln(t3)
+    loss = t1 + t4 + 0.5 * t5
+    rows0 = z[2] > 6
+    if rows0.any():
+        t6 = 0.5 * (1.1447298858494002 - 2 * _loggamma_step(t2, 0.5))
+        loss = np.where(rows0, t1 + t6 + t4, loss)
     return loss
 
 
@@ -107,20 +113,48 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     gradient = np.empty((3, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = z[2] + 2 * z[1]
-    t1 = np.exp(z[2])
-    t2 = 0.5 * t1
-    t3 = 1 + t1
-    t4 = z[0] - y
-    t5 = t4**2
-    t6 = np.log1p(t5 * np.exp(-t0))
-    loss = 0.5 * (t0 - 2 * _loggamma_step(t2, 0.5) + t3 * t6)
-    t7 = np.exp(z[1])**2
-    t8 = t5 + t1 * t7
-    gradient[0] = t4 * t3 / t8
-    gradient[1] = -t1 * (t5 - t7) / t8
-    t9 = t5 * np.exp(-z[1])**2
-    t10 = 0.5 * (t9 - 1) / (1 + t9 * np.exp(-z[2])) + t2 * (_digamma_step(t2, 0.5) - t6)
-    gradient[2] = -t10
+    t1 = 0.5 * t0
+    t2 = np.exp(z[2])
+    t3 = 0.5 * t2
+    t4 = np.exp(-z[2])
+    t5 = 1 + t4
+    t6 = t3 * t5
+    t7 = z[0] - y
+    t8 = t7**2
+    t9 = t8 * np.exp(-t0)
+    t10 = np.log1p(t9)
+    t11 = t6 * t10
+    loss = t1 + (special.gammaln(t3) - special.gammaln(t6)) + t11
+    t12 = np.exp(z[1])**2
+    t13 = t8 + t2 * t12
+    gradient[0] = t7 * (1 + t2) / t13
+    t14 = t8 - t12
+    gradient[1] = -t2 * t14 / t13
+    t16 = np.exp(-z[1])**2
+    t17 = 0.5 * t16 * t14 / (1 + t9) + t3 * (special.psi(t6) - special.psi(t3) - t10)
+    t18 = -t17
+    t15 = t18
+    rows0 = z[2] > 6
+    if rows0.any():
+        loss = np.where(rows0, t1 - _loggamma_step(t3, 0.5) + t11, loss)
+    rows1 = t0 > 0.5
+    if rows1.any():
+        t19 = 2 * t4
+        t20 = t19 / t5
+        t21 = (
+            _series(t19**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t22 = t16**2
+        t23 = 0.5 * t4 * (_log_tail(t4, 2) + 4 * t21) - 0.5 * t8**2 * t22 * t4 * _log_tail(t9, 2)
+        t24 = (
+            _series(t20**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t25 = 0.5 * t22 * t4 * (t8 * (t14 + t4 * (t8 - 2 * t12)) - t12**2)
+        t26 = t23 - t19 * t24 / t5**2 + t25 / (t5 * (1 + t8 * t16 * t4))
+        t15 = np.where(rows1, np.where((t19 < 0.125) & (t20 < 0.125), t26, t18), t15)
+    gradient[2] = t15
     return loss, gradient
 
 
@@ -131,50 +165,88 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     hessian = np.empty((3, 3, *z.shape[1:]))
     y = np.asarray(y, dtype=float)
     t0 = z[2] + 2 * z[1]
-    t1 = np.exp(z[2])
-    t2 = 0.5 * t1
-    t3 = 1 + t1
-    t4 = z[0] - y
-    t5 = t4**2
-    t6 = np.log1p(t5 * np.exp(-t0))
-    loss = 0.5 * (t0 - 2 * _loggamma_step(t2, 0.5) + t3 * t6)
-    t7 = np.exp(z[1])**2
-    t8 = t1 * t7
-    t9 = t5 + t8
-    gradient[0] = t4 * t3 / t9
-    t10 = t5 - t7
-    gradient[1] = -t1 * t10 / t9
-    t11 = np.exp(-z[1])**2
-    t12 = t5 * t11
-    t13 = -z[2]
-    t14 = np.exp(t13)
-    t15 = t12 * t14
-    t16 = 1 + t15
-    t17 = _digamma_step(t2, 0.5)
-    gradient[2] = -(0.5 * (t12 - 1) / t16 + t2 * (t17 - t6))
-    t18 = t9**2
-    hessian[0, 0] = -t3 * (t5 - t8) / t18
-    hessian[1, 0] = -2 * t1 * t4 * t7 * t3 / t18
-    hessian[1, 1] = 2 * t1 * t5 * t7 * t3 / t18
-    hessian[2, 0] = t1 * t4 * t10 / t18
-    hessian[2, 1] = -t1 * t5 * t10 / t18
-    t20 = 0.5 * t5 * t11 * (2 * t5 * t11 * t14 - np.expm1(t13))
-    t21 = t16**2
-    t22 = 0.25 * t1**2 * _trigamma_step(t2, 0.5) + t20 / t21
-    t19 = -(t22 + t2 * (t17 - np.log1p(t15)))
-    rows0 = z[2] < -6
+    t1 = 0.5 * t0
+    t2 = np.exp(z[2])
+    t3 = 0.5 * t2
+    t4 = np.exp(-z[2])
+    t5 = 1 + t4
+    t6 = t3 * t5
+    t7 = z[0] - y
+    t8 = t7**2
+    t9 = t8 * np.exp(-t0)
+    t10 = np.log1p(t9)
+    t11 = t6 * t10
+    loss = t1 + (special.gammaln(t3) - special.gammaln(t6)) + t11
+    t12 = 1 + t2
+    t13 = np.exp(z[1])**2
+    t14 = t2 * t13
+    t15 = t8 + t14
+    gradient[0] = t7 * t12 / t15
+    t16 = t8 - t13
+    gradient[1] = -t2 * t16 / t15
+    t18 = np.exp(-z[1])**2
+    t19 = special.psi(t3)
+    t20 = 0.5 * t18 * t16 / (1 + t9) + t3 * (special.psi(t6) - t19 - t10)
+    t21 = -t20
+    t17 = t21
+    t22 = t15**2
+    hessian[0, 0] = -t12 * (t8 - t14) / t22
+    hessian[1, 0] = -2 * t2 * t7 * t13 * t12 / t22
+    t23 = 2 * t2
+    hessian[1, 1] = t23 * t8 * t13 * t12 / t22
+    hessian[2, 0] = t2 * t7 * t16 / t22
+    hessian[2, 1] = -t2 * t8 * t16 / t22
+    t25 = t2**2
+    t26 = 0.5 * t12
+    t27 = np.expm1(z[2])
+    t28 = t8 * t18
+    t29 = t28 * t4
+    t30 = 1 + t29
+    t31 = t30**2
+    t32 = 0.25 * t25 * (_trigamma(t3) - _trigamma(t26)) - 0.5 * t8 * t18 * t4 * (t27 + 2 * t8 * t18) / t31
+    t33 = np.log1p(t29)
+    t24 = t32 - t3 * (special.psi(t26) - t19 - t33)
+    rows0 = z[2] > 6
     if rows0.any():
-        t23 = t2 * (1 + t14)
-        t24 = _trigamma(t23)
-        t25 = _trigamma(t2)
-        t26 = t24 - t25
-        t27 = special.psi(t23)
-        t28 = special.psi(t2)
-        t29 = 2 * t14
-        t30 = 2 - t29 - 4 * t28 + 4 * t27 - 4 * t6 + t12 * (t26 + t29 * (2 - t28 + t27 - t6))
-        t31 = t1 * t26 + (2 * t27 - 2 * t28 - 2 * t6) + t12 * (2 * t24 - 2 * t25 + t14 * t30)
-        t19 = np.where(rows0, -0.25 * t1 * t31 / t21, t19)
-    hessian[2, 2] = t19
+        loss = np.where(rows0, t1 - _loggamma_step(t3, 0.5) + t11, loss)
+    rows1 = t0 > 0.5
+    if rows1.any():
+        t34 = 2 * t4
+        t35 = t34 / t5
+        t36 = (
+            _series(t34**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t37 = t18**2
+        t38 = 0.5 * t4 * (_log_tail(t4, 2) + 4 * t36) - 0.5 * t8**2 * t37 * t4 * _log_tail(t9, 2)
+        t39 = (
+            _series(t35**2, -1 / 12, 1 / 120, -1 / 252, 1 / 240, -1 / 132, 691 / 32760, -1 / 12, 3617 / 8160,
+            -43867 / 14364, 174611 / 6600, -77683 / 276, 3607.5105463980462)
+        )
+        t40 = 0.5 * t37 * t4 * (t8 * (t16 + t4 * (t8 - 2 * t13)) - t13**2)
+        t17 = (
+            np.where(rows1, np.where((t34 < 0.125) & (t35 < 0.125), t38 - t34 * t39 / t5**2
+            + t40 / (t5 * t30), t21), t17)
+        )
+    rows2 = np.abs(z[2]) > 6
+    if rows2.any():
+        t41 = 2 * _digamma_step(t26, 0.5)
+        t42 = 4 * z[1]
+        t43 = 2 * z[2]
+        t44 = t2 * _trigamma_step(t26, 0.5)
+        t45 = 2 * np.log(t8 + np.exp(t0))
+        t46 = t41 - (t42 + t43) + t44 + t45
+        t47 = t28 * (-4 - t42 - t43 + t41 + t44 + t45) + (t23 * t46 - 2 * t27)
+        t24 = np.where(rows2, 0.25 * t2 * t13 * (t25 * t13 * t46 + t8 * t47) / t22, t24)
+    rows3 = z[2] > 3
+    if rows3.any():
+        t48 = _trigamma_step(t3, 0.5)
+        t49 = _digamma_step(t3, 0.5)
+        t50 = 2 + 4 * t49 + t28 * t48 - 4 * t33 + 2 * t4 * (t28 * (2 + t49 - t33) - 1)
+        t51 = t4 * (2 * t49 - 2 * t33 + t28 * (2 * t48 + t4 * t50))
+        t24 = np.where(rows3, -0.25 * t25 * (t48 + t51) / t31, t24)
+    gradient[2] = t17
+    hessian[2, 2] = t24
     hessian[0, 1] = hessian[1, 0]
     hessian[0, 2] = hessian[2, 0]
     hessian[1, 2] = hessian[2, 1]
@@ -318,6 +390,16 @@ def _series(x: Any, *coefficients: float) -> Any:
         total += coefficient
         total *= x
     return total + coefficients[0]
+
+
+def _log_tail(x: Any, order: int) -> Any:
+    """(log(1 + x) less its Taylor terms below x**order) / x**order, without its sign."""
+    far = np.log1p(x) / x
+    if order == 1:
+        return np.where(x == 0, 1.0, far)
+    for k in range(1, order):
+        far = (1 / k - far) / x
+    return np.where(np.abs(x) < 0.125, _series(-x, *(1 / (order + k) for k in range(18))), far)
 
 
 def _trigamma(x: Any) -> Any:
@@ -477,9 +559,6 @@ ACCURACY: dict[str, Any] = {
         "parameter sigma": 1e-12,
         "parameter nu": 1e-12,
     },
-    "failures": {"gradient[2]": ["z3 > 23"], "hessian[2, 2]": ["z3 > 11", "z3 < -11"]},
-    "holes": {
-        "gradient[2]": [{"z3": [23.0, np.inf]}],
-        "hessian[2, 2]": [{"z3": [11.0, np.inf]}, {"z3": [-np.inf, -11.0]}],
-    },
+    "failures": {"hessian[2, 2]": ["z3 > 11"]},
+    "holes": {"hessian[2, 2]": [{"z3": [11.0, np.inf]}]},
 }

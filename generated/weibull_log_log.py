@@ -22,6 +22,7 @@ Accuracy against mpmath: the worst error measured is at most 1e-10, over
     z2 in [-31, 31]
 
 No accurate form was found for
+    mean of y: z2 < -3.8 and z1 < -23
     variance of y: z2 > 5.7
 
 The row_ functions take z as (predictors, rows), and y with its rows last. Where a block under `if rows.any()`
@@ -352,6 +353,6 @@ ACCURACY: dict[str, Any] = {
         "parameter scale": 1e-12,
         "parameter shape": 1e-12,
     },
-    "failures": {"variance of y": ["z2 > 5.7"]},
-    "holes": {"variance of y": [{"z2": [5.7, np.inf]}]},
+    "failures": {"mean of y": ["z2 < -3.8 and z1 < -23"], "variance of y": ["z2 > 5.7"]},
+    "holes": {"mean of y": [{"z1": [-np.inf, -23.0], "z2": [-np.inf, -3.8]}], "variance of y": [{"z2": [5.7, np.inf]}]},
 }

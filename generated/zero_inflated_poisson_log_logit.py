@@ -136,10 +136,10 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     t11 = t1**2
     t12 = t0 / t11
     gradient[1] = np.where(rows0, -(t12 - t9 / t11) / t6, t2)
-    t13 = -z[0]
-    t14 = t3**2 * t0 * t5 * (np.expm1(t13) + t0 * np.exp(t13) * t5)
+    t13 = np.exp(-(z[1] + t3))
+    t14 = np.exp(z[0] - z[1] - t3) * (np.expm1(z[0]) - t13)
+    hessian[0, 0] = np.where(rows0, -t14 / (1 + t13)**2, -t4)
     t15 = t10**2
-    hessian[0, 0] = np.where(rows0, t14 / t15, -t4)
     hessian[1, 0] = np.where(rows0, -t8 / t15, 0.0)
     t16 = t0 * np.expm1(t4) * np.expm1(-(2 * z[1] + t3)) / (t11 * t15)
     hessian[1, 1] = np.where(rows0, t16, t12)
@@ -158,9 +158,9 @@ def row_mean(z: Array) -> Array:
 @np.errstate(all="ignore")
 def row_variance(z: Array) -> Array:
     """Var[y]; not finite where there is none."""
-    t0 = np.exp(-z[1])
-    t1 = 1 + t0
-    variance = np.exp(z[0])**2 * t0 * (1 + np.exp(-z[0]) * t1) / t1**2
+    t0 = np.exp(z[0])
+    t1 = np.exp(z[1])
+    variance = t0 * (1 + t1 * (1 + t0)) / (1 + t1)**2
     return variance
 
 

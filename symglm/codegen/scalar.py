@@ -17,6 +17,7 @@ from symglm.codegen.staged import Staged
 from symglm.codegen.writer import Writer
 from symglm.symbolic import points
 from symglm.symbolic.form import ValueSet
+from symglm.symbolic.implicit import Inverse
 from symglm.symbolic.sets import REALS, Sets, interval
 
 _MOMENTS = ("mean of y", "variance of y")
@@ -45,6 +46,7 @@ class ScalarModule:
         self.parameters = [
             self.rows.scalar(f"parameter {name}", value, True, f"parameter{place + 1}")
             for place, (name, value) in enumerate(model.params.items())
+            if not value.has(Inverse)
         ]
         self._cumulants()
         self._information_slope()
@@ -56,6 +58,7 @@ class ScalarModule:
         for define in self.later:
             define()
         lines, results = self.rows.lines(self.parameters)
+        results += [writer.text(value, self.rows.names) for value in model.params.values() if value.has(Inverse)]
         writer.define("row_parameters", [*lines, f"return ({', '.join(results)}{',' * (len(results) == 1)})"])
         self._dispersion()
         public.sums_over_rows(writer, len(model.z), ["y = _response(y, z.shape[1])"])

@@ -9,6 +9,7 @@ import sympy as sp
 
 from symglm.codegen import source, stable
 from symglm.codegen.headers import FIXED, HEADERS, WEIGHTS
+from symglm.symbolic.implicit import Inverse
 
 Names = Mapping[sp.Symbol, str]
 
@@ -37,7 +38,14 @@ class Writer:
 
     def text(self, expression: sp.Basic, names: Names | None = None) -> str:
         """A value or a condition as one Python expression."""
-        return stable.inline(expression, {**self.names, **(names or {})})
+        roots = {root: sp.Dummy(real=True) for root in expression.atoms(Inverse)}
+        calls = {symbol: self._root(root, names or {}) for root, symbol in roots.items()}
+        return stable.inline(expression.xreplace(roots), {**self.names, **(names or {}), **calls})
+
+    def _root(self, root: Inverse, names: Names) -> str:
+        level, function, *ends = root.args
+        rising = self.text(function.expr, {**names, function.variables[0]: "root"})
+        return f"_bisect(lambda root: {rising}, {', '.join(self.text(part, names) for part in (level, *ends))})"
 
     def assign(self, outputs: Mapping[str, sp.Basic], names: Names | None = None) -> list[str]:
         """Statements that compute each output, sharing what they have in common."""

@@ -101,6 +101,14 @@ def test_the_loss_of_a_huge_count_keeps_its_digits():
     assert loss == pytest.approx(np.log(2 * np.pi * 1e12) / 2, rel=1e-12)
 
 
+def test_two_predictors_far_out_at_once():
+    z, y = np.array([[-28.6], [27.68]]), 0.9375
+    mu, phi = special.expit(z[0]), np.exp(z[1])
+    # The digamma terms are of order 1, beside phi = 1e12.
+    expected = -phi * (mu * np.log(y) + (1 - mu) * np.log(1 - y))
+    assert kernel_for("beta").module.row_first_order(z, np.array([y]))[1][1] == pytest.approx(expected, rel=1e-10)
+
+
 def test_a_failed_family_cannot_be_generated(tmp_path):
     with pytest.raises(symglm.SymglmError, match="fails its"):
         symglm.generate(symglm.from_natural(a="-log(1 + exp(eta))", support="{0, 1}"), tmp_path / "module.py")

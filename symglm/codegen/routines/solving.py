@@ -87,3 +87,15 @@ def _search_start(
         if unchanged == len(parameters):
             break
     return best
+
+
+def _bisect(rising: Callable[[Array], Array], level: Any, low: Any, high: Any) -> Array:
+    """The x between low and high at which a rising function has that level. Halving asinh(x) reaches any size."""
+    below, above = (np.arcsinh(np.clip(end, -1e300, 1e300)) + np.zeros(np.shape(level)) for end in (low, high))
+    for _ in range(1100):
+        middle = (below + above) / 2
+        if not np.any((below < middle) & (middle < above)):
+            break
+        short = rising(np.sinh(middle)) < level
+        below, above = np.where(short, middle, below), np.where(short, above, middle)
+    return np.where(np.isnan(level), np.nan, np.sinh(middle))

@@ -1,5 +1,6 @@
 """Choose a cheap form for the usual rows, and patch it where it fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from symglm.codegen.stable.candidates import Candidates
 from symglm.codegen.stable.graph import Level, Node, make, replace, walk
 from symglm.codegen.stable.judge import AIM, Judge
 from symglm.codegen.stable.operations import cost
-from symglm.codegen.stable.regions import Regions
+from symglm.codegen.stable.regions import Regions, all_of
 from symglm.codegen.stable.sample import Sample
 
 _MAX_WITNESSES = 6
@@ -171,7 +172,7 @@ class Choice:
 
     def _pruned(self, form: Node) -> Node:
         """The form without the patches that its last one has made needless."""
-        if np.all(self.shop.bounds(form.args[0]).value):
+        if self._holds(form).all():
             return form.args[1]
         for patch in _patches(form)[1:]:
             shorter = replace(form, {patch: patch.args[2]})
@@ -203,8 +204,31 @@ class Choice:
         for other, errors in options[:_PATCHES_TRIED]:
             mended = stretch & (current > AIM) & (errors <= AIM)
             harmed = (errors > AIM) & (current < 1e-3) & ((current <= AIM) | (errors > 1000 * current))
-            if mended.sum() < max((gain for gain, _ in patches), default=0):
-                break
-            if region := self.shop.regions.find([form, other], mended, harmed & ~self.sample.fresh, self.shop.in_use):
-                patches.append((region.gain, make("patch", region.condition, other, form)))
+            reach, patch = self._placed(other, form, index)
+            mended, harmed = mended & reach, harmed & reach & ~self.sample.fresh
+            if mended.sum() < max((gain for gain, _ in patches), default=1):
+                continue
+            if region := self.shop.regions.find([form, other], mended, harmed, self.shop.in_use):
+                patches.append((region.gain, patch(region.condition)))
         return min(patches, key=lambda pair: (-pair[0], self.shop.cost(pair[1])))[1] if patches else None
+
+    def _placed(self, other: Node, form: Node, index: int) -> tuple[Mask, Callable[[Node], Node]]:
+        """The points that a patch can change, and how to make it from its condition.
+
+        With several predictors the sample is too sparse to trace the edge of a series. So a series tests that it holds,
+        and other forms go beneath it, to take over wherever it does not.
+        """
+        everywhere = np.ones(len(self.commonness), dtype=bool)
+        if len(self.sample.predictors) > 1:
+            if guards := self.shop.regions.guards(other):
+                guarded = make("where", all_of(guards), other, form)
+                return self._holds(guarded), lambda condition: make("patch", condition, guarded, form)
+            below, reach = form, everywhere
+            while below.op == "patch" and below.args[1].op == "where":
+                below, reach = below.args[2], reach & ~(self._holds(below) & self._holds(below.args[1]))
+            if reach[index]:
+                return reach, lambda condition: replace(form, {below: make("patch", condition, other, below)})
+        return everywhere, lambda condition: make("patch", condition, other, form)
+
+    def _holds(self, choice: Node) -> Mask:
+        return np.broadcast_to(np.atleast_2d(self.shop.bounds(choice.args[0]).value)[0], len(self.commonness))

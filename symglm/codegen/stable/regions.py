@@ -54,6 +54,11 @@ class Region:
     chance: float
 
 
+def all_of(conditions: Iterable[Node]) -> Node:
+    """The condition that all of these hold."""
+    return reduce(lambda left, right: make("and", left, right), dict.fromkeys(conditions))
+
+
 class Regions:
     """Looks for regions among comparisons of the predictors, and of the arguments of functions."""
 
@@ -77,10 +82,19 @@ class Regions:
             inside = reduce(np.logical_and, (side.reach > _LADDER[rung] for side, rung in covers[:count]), harmed)
             last = self._single(sides, mended, inside, in_use)
             if last and last.gain > (best.gain if best else 0):
-                parts = dict.fromkeys([*(side.condition(rung) for side, rung in covers[:count]), last.condition])
-                condition = reduce(lambda left, right: make("and", left, right), parts)
+                condition = all_of([*(side.condition(rung) for side, rung in covers[:count]), last.condition])
                 best = Region(condition, last.gain, self.chance(condition))
         return best
+
+    def guards(self, form: Node) -> list[Node]:
+        """The conditions under which each series of a form holds, judged by its last term."""
+        guards = []
+        for node in (node for node in walk([form]) if node.op in SERIES):
+            (x,), (step, coefficients) = node.args, node.data
+            last, degree = coefficients[-1] / max(map(abs, coefficients[:2])), step * (len(coefficients) - 1)
+            limit = max(size for size in _SIZES if abs(last) * size**degree < 1e-13)
+            guards.append(make("lt", x if self.bounds.sign(x) > 0 else make("abs", x), number(limit)))
+        return guards
 
     def _single(self, sides: list[_Side], mended: Mask, harmed: Mask, in_use: Collection[Node]) -> Region | None:
         best = None
@@ -97,7 +111,9 @@ class Regions:
             rung = max(loosest, min(tightest - 1, _RARE))
             near = [other for other in (rung + 1, rung - 2, rung - 1, rung) if loosest <= other <= tightest]
             rung = next((other for other in reversed(near) if side.condition(other) in in_use), rung)
-            chance = float(self.commonness[side.values > _LADDER[rung]].max())
+            common = self.commonness[side.values > _LADDER[rung]]
+            # With several predictors, nearly every side holds some common point.
+            chance = float(common.max() if len(self.predictors) == 1 else common.sum() / self.commonness.sum())
             if best is None or gain > best.gain or chance < best.chance / 3:
                 best = Region(side.condition(rung), gain, chance)
         return best

@@ -22,6 +22,7 @@ _PREDICTOR_SIZES = (
     *(2.8, 3.8, 5.7, 7.6, 11, 15, 23, 31, 47, 63, 95, 125, 190, 250, 380, 500, 700, 1000, 10_000),
 )
 _JOINT_LIMIT = 31  # of each predictor, where there are several
+_FAR = 5
 _REAL_SIZES = (1.7, 0.01, 0.1, 0.45, 7.3, 41, 1000)
 _RESPONSE_SIZES = (*_REAL_SIZES, 0.001)
 _COUNTS = (3, 0, 1, 2, 10, 70, 400, 1000)
@@ -73,6 +74,8 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
     count = _N_POINTS // (4 if any(cost(node.op) > _SLOW for node in walk(graphs)) else 1)
     size = 3 * count
     on_ladder, fresh = np.arange(size) < count, np.arange(size) >= 2 * count
+    # Independent draws seldom put several predictors far out at once.
+    in_corner = (np.arange(size) % 4 == 3) & (len(space.predictors) > 1)
     asked = (allowed.condition.xreplace({MEMBER: symbol}) for symbol, allowed in space.others.items())
     condition = lower(sp.And(space.condition, *asked))
     symbols = [node.data for node in variables(*graphs, condition)]
@@ -95,11 +98,13 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
         if symbol not in space.predictors:
             draws[:count:8] = 0  # so that every predictor meets the usual values
         kinds = np.isfinite(low) + 2 * np.isfinite(high) + 4 * ((low < 0) & (high > 0))
-        for rows in (kinds == kind for kind in np.unique(kinds)):
+        cornered = in_corner & (symbol in space.predictors)
+        for rows in (kinds + 8 * cornered == kind for kind in np.unique(kinds + 8 * cornered)):
             if allowed.discrete:
                 ladder = [member[rows] for member in members] or _discrete(low[rows], high[rows], step[rows])
             else:
-                ladder = _continuous(allowed, low[rows], high[rows], sizes, marks)
+                own = [s for s in sizes if s > _FAR] if cornered[rows].any() else sizes
+                ladder = _continuous(allowed, low[rows], high[rows], own, marks)
             rungs = (draws[rows] * len(ladder)).astype(int)
             column[rows] = np.array(ladder)[rungs, np.arange(len(rungs))]
             oddness[rows] += (rungs > 0) & (symbol not in space.predictors)

@@ -14,7 +14,7 @@ from symglm.codegen.stable.grouping import Response
 from symglm.codegen.stable.judge import PROMISED, Judge
 from symglm.codegen.stable.lowering import Lowering, as_expression
 from symglm.codegen.stable.records import Quantity, Space, Stabilized, Stable
-from symglm.codegen.stable.regions import Regions
+from symglm.codegen.stable.regions import Regions, all_of
 from symglm.codegen.stable.sample import draw, levels
 
 _WORK = 1_500_000  # for one space, in the units of `Workshop.work`: a few seconds
@@ -139,7 +139,7 @@ class _Search:
             before, after = judge.failing(form) & there, own.failing(other)
             mended, harmed = before & ~after, after & ~before
             if mended.any() and (region := shop.regions.find([form, other], mended, harmed, shop.in_use)):
-                condition = make("and", make("eq", variable, number(value)), region.condition)
+                condition = all_of([make("eq", variable, number(value)), region.condition])
                 patched = make("patch", condition, _flat(other), form)
                 form = min(form, patched, key=lambda option: judge.failing(option).sum())
         return form
