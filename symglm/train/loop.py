@@ -100,7 +100,9 @@ def descend(objective: Objective, point: Point, direction: Direction, rules: Rul
         status = progress.judge(point, step, direction.finishes)
         if status and not direction.vouches(point, step):
             continue
-        if rules.on_doubt and (len(values) > _PATIENCE or (status and progress.flattened(step))):
+        # A loss that dies away faster than an exponential stalls in short strides, just as rounding makes it do.
+        suspect = status and (status == "rounding" or progress.flattened(step))
+        if rules.on_doubt and (suspect or len(values) > _PATIENCE):
             rules.on_doubt()
         if status or len(values) > rules.max_iter:
             return Outcome(status or "limit", point, step, values)
@@ -121,5 +123,7 @@ def descend(objective: Objective, point: Point, direction: Direction, rules: Rul
             if rules.on_step:
                 rules.on_step(len(values) - 1, point.value / objective.design.total_weight)
         elif not hopeful:
+            if rules.on_doubt:
+                rules.on_doubt()
             return Outcome("rounding" if step.decrement < 1e-8 * step.unit else "stuck", point, step, values)
     return Outcome("limit", point, None, values)

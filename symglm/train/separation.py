@@ -136,26 +136,27 @@ def _combination(design: Design, sample: Design, rows: Any, pull: Array, is_inte
 
 
 def _direction_sizes(design: Design, known: Any, rows: Any, pull: Array, is_intercept: Mask, allowed: Mask) -> Array:
-    """How much a separating direction, short in the L1 norm, uses each unknown; zeros if there is no such direction."""
+    """How much the best separating direction of unit L1 norm uses each unknown; zeros if there is no such direction."""
     from scipy import optimize, sparse
 
-    gain = sparse.csr_array(pull[None] / design.n_obs)
-    scales = abs(sparse.vstack([known, gain], format="csr")).max(axis=0).toarray().ravel()
+    scales = abs(sparse.vstack([known, sparse.csr_array(pull[None] / design.n_obs)], format="csr")).max(axis=0)
+    scales = scales.toarray().ravel()
     scales[scales == 0] = 1
-    price = np.tile(np.where(is_intercept, 1e-3, 1)[allowed], 2)
+    price, gain = np.tile(np.where(is_intercept, 1e-3, 1)[allowed], 2), (pull / scales)[allowed]
     direction = np.zeros(len(pull))
     for _ in range(100):
-        system = sparse.vstack([known, gain], format="csr")[:, np.flatnonzero(allowed)].multiply(1 / scales[allowed])
-        floor = np.append(np.zeros(known.shape[0]), 1)
-        options = {"primal_feasibility_tolerance": 1e-10}
-        answer = optimize.linprog(price, sparse.hstack([-system, system]), -floor, options=options)
-        if answer.status:
+        # Asking for a gain of 1 instead would call for huge coefficients where few rows gain, and HiGHS then gives up.
+        system = known[:, np.flatnonzero(allowed)].multiply(1 / scales[allowed])
+        system = sparse.vstack([sparse.hstack([-system, system]), sparse.csr_array(price[None])])
+        limits, options = np.append(np.zeros(known.shape[0]), 1), {"primal_feasibility_tolerance": 1e-10}
+        answer = optimize.linprog(np.append(-gain, gain), system, limits, options=options)
+        if answer.status or answer.fun > -1e-7:
             break
         direction[allowed] = np.subtract(*np.split(answer.x, 2))
         objections, lowest, highest = design.sum(
             partial(_objections, rows, direction / scales, 2 * len(pull) / design.n_obs)
         )
-        if min(lowest) >= -1e-10 * max(highest):
+        if max(highest) > 1e-9 and min(lowest) >= -1e-10 * max(highest):
             sizes = np.abs(direction)
             return np.where(sizes > 1e-8 * sizes.max(), sizes, 0)
         if min(lowest) >= (known @ (direction / scales)).min(initial=0):  # the programme knew, and let it pass

@@ -74,14 +74,20 @@ def steered(
 def _fit_sample(objective: Objective, theta: Array, longest: Array | None) -> Point | None:
     # If a sample of this sample shows the optimum to be finite, it need only come well within its sampling error.
     tolerance = 0.6 * sqrt(objective.size)
+    initial = None
     if not (first := steered(objective, theta, longest, tolerance)):
         point = objective.evaluate(theta, "exact")
         if point.curvature is None or (objective.terms.convex and weakest_share(point.curvature) < SOUND_SHARE):
             return None
-        # Tight enough to show that the optimum is finite, which then holds for all the rows too.
-        first, tolerance = (point, Newton(objective, hessian_cost(objective))), 2e-3
+        # This fit has to show that the optimum is finite, which then holds for all the rows too.
+        first, tolerance, initial = (point, Newton(objective, hessian_cost(objective))), 2e-3, point.curvature
     try:
         outcome = descend(objective, *first, Rules(tolerance, 14, longest, _give_up))
+        step = outcome.step
+        if initial and step and outcome.succeeded and step.newton @ initial.times(step.newton) > 20 * step.decrement:
+            # The loss has flattened along the way that is left. Only a finite optimum is reached in a few more steps.
+            point = objective.evaluate(outcome.point.theta, "exact")
+            outcome = descend(objective, point, Newton(objective), Rules(2e-7, 3, longest, _give_up))
     except _Unfit:
         return None
     if not (outcome.succeeded and outcome.step):

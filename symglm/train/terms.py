@@ -133,7 +133,7 @@ class Distance:
         if self.room:
             low, high = self.family.bounds(np.zeros_like(z) + self.target[:, None], block)
             excess = away - np.clip(away, *(self.room * (end - self.target[:, None]) for end in (low, high)))
-        pull = 1e-4 * (1 - self.room)  # towards the target, so that the optimum is unique
+        pull = 1e-4 * (1 - self.room) ** 2  # towards the target, so that the optimum is unique
         loss = (excess**2 + pull * away**2).sum(axis=0) / 2
         outside = (excess != 0) | (not self.room)
         return (loss, excess + pull * away, _diagonal(outside + pull))[: 2 + second]

@@ -201,6 +201,7 @@ def test_huge_counts():
         loglik = sum(k * mpmath.log(m) - m - mpmath.loggamma(k + 1) for k, m in zip(y.tolist(), means, strict=True))
         saturated = sum(k * mpmath.log(k) - k - mpmath.loggamma(k + 1) for k in y.tolist())
     assert_allclose(model.deviance, float(2 * (saturated - loglik)), rtol=1e-6)
+    assert_allclose(model.loglik, float(loglik), rtol=1e-7)
 
 
 def test_sandwich_keeps_its_digits_on_a_raw_cubic(table):

@@ -283,3 +283,30 @@ def test_one_huge_weight_does_not_loosen_the_stopping_rule():
     # So heavy a row is fitted exactly, which leaves a line through it.
     through = symglm.fit(x - x[5], y, "poisson", intercept=False, offset=np.log(y[5]))
     assert_allclose(symglm.fit(x, y, "poisson", weights=weights).coef[1], through.coef[0], rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_loss_that_dies_away_doubly_exponentially_does_not_pass_for_converged(seed):
+    rng = np.random.default_rng(seed)
+    x, treated = rng.normal(size=30), np.arange(30) < 2
+    y = treated | (rng.random(30) < expit(3 * x + 1))
+    with pytest.raises(symglm.SeparationError, match="x1"):
+        symglm.fit(np.column_stack([x, treated]), y, "bernoulli", "cloglog")
+
+
+@pytest.mark.parametrize(("link", "shift", "seed"), [("logit", -3.3, 2), ("logit", -3.5, 4), ("cloglog", 0, 0)])
+def test_a_sample_that_is_separated_too_does_not_vouch_for_the_whole(link, shift, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12_000, 25))
+    X[:, 1] = np.arange(12_000) < 16
+    y = (X[:, 1] > 0) | (rng.random(12_000) < expit(X[:, 0] + shift))
+    with pytest.raises(symglm.SeparationError, match="x1"):
+        symglm.fit(X, y, "bernoulli", link)
+
+
+def test_a_rare_zero_of_an_indicator_separates():
+    rng = np.random.default_rng(20)
+    X = rng.normal(size=(12_000, 12))
+    X[:, 1] = np.arange(12_000) >= 8
+    with pytest.raises(symglm.SeparationError, match=r"by x1\. "):
+        symglm.fit(X, X[:, 1] * rng.poisson(0.05, 12_000), "poisson")
