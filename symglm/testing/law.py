@@ -16,6 +16,7 @@ from symglm.families import Family
 from symglm.symbolic import vector
 from symglm.symbolic.declare import scope
 from symglm.symbolic.form import Form, ValueSet
+from symglm.symbolic.implicit import Inverse
 from symglm.symbolic.parse import parse_expression
 from symglm.symbolic.sets import symbols_of
 from symglm.symbolic.totals.evaluate import Number, compile_expression, context, real_value
@@ -63,7 +64,7 @@ class Law:
             link = {p: parse_expression(record["inverse_link"][p.name], names) for p in self.parameters}
             self._link = Formula(*link.values())
         parts = [sp.S.One if expression is None else expression, sp.S.One if natural is None else source.a]
-        self.is_numeric = sp.Tuple(*parts).has(sp.Sum, sp.Integral)
+        self.is_numeric = sp.Tuple(*parts).has(sp.Sum, sp.Integral, Inverse)
         # Written in z, 1 - p cancels in the algebra. No precision would do where p = 1 - exp(-exp(z)).
         link = {} if self.is_numeric else link
         self.eta_symbols = () if natural is None else source.eta_symbols

@@ -30,6 +30,7 @@ class Truth:
         with context().workprec(bits):
             self.point: Numbers = np.array([context().convert(value) for value in x], object)
             self.steps = self._steps(self.point, spans)
+            self._coarse_steps = self._steps(self.point, spans, most=80)
             self.x = self.point + self.steps / 3  # beside any removable singularity
 
     def get(self, name: str) -> Numbers:
@@ -40,9 +41,9 @@ class Truth:
             except ArithmeticError:
                 return np.array([context().nan], object)
 
-    def _steps(self, x: Numbers, spans: Sequence[Span]) -> Numbers:
+    def _steps(self, x: Numbers, spans: Sequence[Span], most: float = np.inf) -> Numbers:
         """Steps that leave a second difference the whole range of doubles below the value, if the bits allow."""
-        power = min(self.bits // 4, max(100, (self.bits - 1200) // 2))
+        power = int(min(self.bits // 4, max(100, (self.bits - 1200) // 2), most))
         sizes = [min(1 + abs(v), abs(v - s.low), abs(s.high - v)) for v, s in zip(x, spans, strict=True)]
         return np.array([context().ldexp(size, -power) for size in sizes], object)
 
@@ -105,7 +106,8 @@ class Truth:
         def information(z: Numbers) -> Any:
             return self._information_at(z, self._cumulants_at(self.law.eta(z, self.at))[2])[0]
 
-        return slopes(information, self.x, self.steps)
+        # A third difference at the usual steps is below the last bit, where two precisions can share a wrong value.
+        return slopes(information, self.x, self._coarse_steps)
 
     @cached_property
     def cumulants(self) -> tuple[Number, Numbers, Numbers]:

@@ -11,6 +11,9 @@ from scipy import special
 
 import symglm
 from symglm.testing import properties
+from symglm.testing.examples import Sweep
+from symglm.testing.subject import Declared, subject_of
+from symglm.testing.views import rows_are_accurate
 
 GENERATED = Path(symglm.generated.__file__).parent
 
@@ -182,6 +185,12 @@ def test_a_declared_hole_excuses_only_itself(tmp_path, holes, ok):
         tmp_path, "row_first_order", change, "gaussian_location_scale_identity_log", f"ACCURACY['holes'] = {holes}"
     )
     assert symglm.check(path, only="accuracy", shrink=False).ok == ok
+
+
+def test_no_alarm_where_the_reference_runs_out_of_bits():
+    subject = subject_of("logarithmic", "canonical", {}, Declared())
+    with np.errstate(all="ignore"):
+        assert rows_are_accurate(subject, Sweep({}, np.array([-657.0]), np.array(29.0), 0))
 
 
 def test_a_family_file_and_progress(tmp_path):
