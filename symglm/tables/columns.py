@@ -4,11 +4,11 @@ import datetime
 import numbers
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,11 +58,11 @@ def kind_of(column: Column) -> Kind:
 
 def library_of(values: object) -> str:
     """The package that defines the type of `values` or, for a user's subclass, its base. Nothing is imported."""
-    return _package_of(type(values))
+    return _package_of(cast(Hashable, type(values)))
 
 
 @lru_cache(maxsize=64)
-def _package_of(kind: type) -> str:
+def _package_of(kind: Any) -> str:
     packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
     known = ("numpy", "pandas", "polars", "pyarrow", "scipy", "dask")
     return next((package for package in packages if package in known), packages[0])
