@@ -177,8 +177,14 @@ class Run:
                 free = independent(self._objective.design, free)
             if not step.curvature.definite_on(free):
                 return False
+        if step.decrement <= max(1e-4, self._rules.tolerance**2) * step.unit:
+            return True
         # Only a dispersion that is itself rounding error, as in a perfect fit, excuses a long way left to go.
-        return self._terms.has_dispersion or step.decrement <= max(1e-4, self._rules.tolerance**2) * step.unit
+        # It also looks so when the rows that do not fit have run off to a plateau, but then the step is long.
+        reach = self._objective.reach
+        return self._terms.has_dispersion and (
+            self._terms.convex or reach(step.newton).max() <= 1e-6 * max(reach(point.theta).max(), 1)
+        )
 
     def _finish(self, outcome: Outcome) -> Solution:
         objective, point, step, values = self._objective, outcome.point, outcome.step, outcome.values

@@ -310,3 +310,16 @@ def test_a_rare_zero_of_an_indicator_separates():
     X[:, 1] = np.arange(12_000) >= 8
     with pytest.raises(symglm.SeparationError, match=r"by x1\. "):
         symglm.fit(X, X[:, 1] * rng.poisson(0.05, 12_000), "poisson")
+
+
+def test_rows_that_run_off_while_the_others_fit_exactly_are_no_optimum():
+    columns = [
+        [1.776, 0.449, 0.573, 1.149, 0.986, 0.964, 0.08, 2.52],
+        [0.028, 0.135, 0.239, 2.553, 0.116, 2.403, 1.079, 0.164],
+        [1.152, 0.456, 1.182, 0.488, 0.706, 0.199, 0.017, 2.306],
+        [0, 1, 0, 1, 0, 0, 1, 0],
+        [0, 0, 1, 0, 0, 0, 0, 1],
+    ]
+    y = [1.787, -0.848, 12.59, -0.42, 2.679, 2.819, -0.331, 98.256]
+    with pytest.raises(symglm.ConvergenceError):
+        symglm.fit(np.transpose(columns), y, "gaussian", "inverse")
