@@ -27,6 +27,7 @@ _BESIDE_LARGEST = 1e-4  # times the tolerance, this is the rounding of a matrix'
 _PRECISIONS = (320, 1280, 2560, 3400)  # bits; from the second on, 1 + x keeps any double x
 _NUMERIC_PRECISIONS = (160, 200)
 _ORDER = 9  # of the differences that measure roughness
+_PLACES = 3  # the roughest is often harmless, such as where a value underflows
 _JUMP = 70  # what they make of a unit step
 
 
@@ -66,6 +67,7 @@ def hold(subject: Subject, example: Sweep, view: View) -> bool:
             x = x[:, view.inside(x)]
             values = view.evaluate(x) if x.shape[1] > 2 * _ORDER else {}
             for name in view.outputs if values else ():
+                require(np.shape(values[name])[-1:] == x.shape[1:], f"{name} does not have an entry for each row.")
                 for index in _suspects(
                     values[name].reshape(-1, x.shape[1]), x[example.along], view.outputs[name].floor
                 ):
@@ -74,19 +76,23 @@ def hold(subject: Subject, example: Sweep, view: View) -> bool:
 
 
 def _suspects(values: Array, x: Array, floor: float) -> Iterator[int]:
-    """The points on either side of the roughest place, and the first and last where a value is not finite."""
+    """The points on either side of the roughest places, and the first and last where a value is not finite."""
     broken = np.flatnonzero(~np.isfinite(values).all(axis=0))
     yield from {*broken[:1], *broken[-1:]}
     slopes = np.abs(np.diff(values) / np.diff(x))
     middle = slice(_ORDER // 2, -(_ORDER // 2) - 1)
-    size = np.minimum(np.abs(values[:, middle]), np.abs(values[:, 1:][:, _ORDER // 2 : -(_ORDER // 2)]))
-    scale = floor + size + (1 + np.abs(x[middle])) * np.fmin(slopes[:, : 1 - _ORDER], slopes[:, _ORDER - 1 :])
-    # A smooth function is nearly a polynomial, or else its logarithm is.
-    plain, logarithmic = (np.abs(np.diff(form, _ORDER)) for form in (values, np.log(np.abs(values))))
-    roughness = np.fmin(plain, logarithmic * (size + scale * TOLERANCE))
+    sizes = np.abs([values[:, middle], values[:, 1:][:, _ORDER // 2 : -(_ORDER // 2)]])
+    scale = (
+        floor + sizes.min(axis=0) + (1 + np.abs(x[middle])) * np.fmin(slopes[:, : 1 - _ORDER], slopes[:, _ORDER - 1 :])
+    )
+    # A smooth function is nearly a polynomial, or else its logarithm is; the complex one shows a flipped sign.
+    plain, logarithmic = (np.abs(np.diff(form, _ORDER)) for form in (values, np.log(values + 0j)))
+    roughness = np.fmin(plain, logarithmic * (sizes.max(axis=0) + scale * TOLERANCE))
     roughness = np.nan_to_num(roughness / scale, posinf=0).max(axis=0)
-    if roughness.max() > _JUMP * TOLERANCE / 4:
-        yield from roughness.argmax() + _ORDER // 2 + np.arange(2)
+    for _ in range(_PLACES):
+        if roughness[place := roughness.argmax()] > _JUMP * TOLERANCE / 4:
+            yield from place + _ORDER // 2 + np.arange(2)
+            roughness[max(place - _ORDER, 0) : place + _ORDER + 1] = 0
 
 
 class _Judge:

@@ -75,7 +75,8 @@ class Span:
         below, above = math.isfinite(self.low), math.isfinite(self.high)
         if self.step:
             room = (self.high - self.low) / self.step + 1e-9
-            distance = self.step * math.floor(min(math.expm1(abs(t)) + 0.5, room))
+            # Wrapped, since clipping would put most values of a short set at its ends.
+            distance = self.step * (math.floor(math.expm1(abs(t)) + 0.5) % float(np.floor(room) + 1))
             if below and (t >= 0 or not above):
                 return self.low + distance
             if below:

@@ -163,6 +163,10 @@ def test_row_wise_functions_are_held_to_account(tmp_path, function, change, prop
     ("module", "function", "change", "prop"),
     [
         ("bernoulli_cloglog", "row_loss", "value * (1 + 1e-3 * (z[0] > 32))", "accuracy"),
+        ("bernoulli_cloglog", "row_information", "value * (1 + 1e-3 * (z[0] > 4))", "accuracy"),
+        ("bernoulli_logit", "row_information", "value * np.where(z[0] > 32, -1, 1)", "accuracy"),
+        ("poisson_log", "row_variance", "value[:1]", "accuracy"),
+        ("bernoulli_logit", "row_loss", "np.where(z[0] < -32, np.exp(z[0]), value)", "accuracy"),
         ("tweedie_log", "row_variance", "value * (1 + 1e-3 * (fixed['power'] == 2))", "accuracy"),
         ("gaussian_log", "escape_constraints", "value[0], value[1] | True", "escapes"),
     ],
