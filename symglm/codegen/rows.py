@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from symglm.codegen.public import FLOAT_Y
-from symglm.codegen.stable import Quantity, Space, Stabilized, stabilize
+from symglm.codegen.stable import Quantity, Space, Stabilized, Stable, stabilize
 from symglm.codegen.writer import Names, Writer
 
 
@@ -55,8 +55,8 @@ class Sheet:
         self.quantities.update({labels[index]: Quantity(entry, relative) for index, entry in entries.items()})
         return Output(name.split()[-1], labels)
 
-    def reserve(self, name: str, form: Callable[[], sp.Expr | None]) -> None:
-        """Offer another form of a quantity, if that was asked for."""
+    def reserve(self, name: str, form: Callable[[Mapping[str, Stable]], sp.Expr | None]) -> None:
+        """Offer another form of a quantity, for where the search fails."""
         if name in self.quantities:
             self.quantities[name] = replace(self.quantities[name], reserve=form)
 

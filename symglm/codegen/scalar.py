@@ -119,8 +119,8 @@ class ScalarModule:
         value = rows.scalar("loss", self.loss.varying)
         orders = value, rows.vector("gradient", gradient), rows.matrix("hessian", self.hessian)
         staged = Staged(model)
-        rows.reserve("gradient", staged.gradient)
-        rows.reserve("hessian", staged.hessian)
+        rows.reserve("gradient", lambda found: staged.gradient())
+        rows.reserve("hessian", lambda found: staged.hessian())
         self._returns("row_first_order", *orders[:2])
         self._returns("row_second_order", *orders)
         if family.density.expression is None:
@@ -137,6 +137,8 @@ class ScalarModule:
         """At a huge count its terms cancel, so there it is the saturated fit's loss and half the deviance."""
         family, writer = self.family, self.writer
         output = self.rows.scalar("whole loss", self.loss.whole, variable="loss")
+        if not self.held:
+            self.rows.reserve("whole loss", lambda found: found["loss"].expression + self.loss.free)
         if self.least is None or self.held or not self._grows_with_count(self.least):
             self._returns("row_loss", output)
             return

@@ -26,8 +26,8 @@ class Quantity:
 
     expression: sp.Expr
     relative: bool = False  # True: the floor is 1e-280, not 1, so tiny values keep their digits
-    # Gives another form of it, if there is one. It is called only where the search leaves a hole.
-    reserve: Callable[[], sp.Expr | None] = lambda: None
+    # Gives another form of it, if there is one, from those found so far. It is called only for a hole.
+    reserve: Callable[[Mapping[str, "Stable"]], sp.Expr | None] = lambda found: None
 
 
 @dataclass(frozen=True)

@@ -32,15 +32,15 @@ def stabilize(quantities: Mapping[str, Quantity], space: Space) -> Stabilized:
         regions = Regions(bounds, [lower(z) for z in space.predictors], sample.commonness)
         candidates = Candidates(bounds, _response(space, lower), len(space.predictors) > 1)
         search = _Search(Workshop(sample, bounds, candidates, regions, set()), lower)
-        results = {}
+        budget = _WORK * (2 if len(space.predictors) > 3 else 1)  # for the many entries of their Hessian
         for position, (name, graph) in enumerate(graphs.items()):
             # A quantity may take thrice its share of the work that is left.
-            allowance = (_WORK + search.pinning - search.shop.work) * 3 // (len(graphs) - position + 2)
+            allowance = (budget + search.pinning - search.shop.work) * 3 // (len(graphs) - position + 2)
             form, errors = search.cases(_generic(graph), quantities[name], everywhere, allowance)
             holes = report.holes(sample, errors > PROMISED, variables(graph))
             failures = tuple(map(report.described, holes))
-            results[name] = Stable(as_expression(form), report.worst(errors), failures, tuple(holes))
-    return Stabilized(results, report.limits(sample))
+            search.found[name] = Stable(as_expression(form), report.worst(errors), failures, tuple(holes))
+    return Stabilized(search.found, report.limits(sample))
 
 
 def _response(space: Space, lower: Lowering) -> Response | None:
@@ -88,6 +88,7 @@ class _Search:
     def __init__(self, shop: Workshop, lower: Lowering) -> None:
         self.shop, self.lower, self.reference = shop, lower, report.Reference(shop.sample)
         self.done: dict[tuple[Node, bool, bytes], tuple[Node, Array]] = {}
+        self.found: dict[str, Stable] = {}
         self.pinning = 0  # the work spent on single values, which has a budget of its own
 
     def cases(self, graph: Node, asked: Quantity, active: Mask, allowance: int, splits: int = 0) -> tuple[Node, Array]:
@@ -119,8 +120,10 @@ class _Search:
             form = choice.best()
             if len(self.shop.sample.predictors) == 1:
                 form = self._pinned(graph, form, judge, asked.relative)
-            if _missed(judge, form).any() and (reserve := asked.reserve()) is not None:
-                form = choice.patched_with(_flat(self.lower(reserve)), form)
+            if _missed(judge, form).any() and (reserve := asked.reserve(self.found)) is not None:
+                other = self.lower(reserve)
+                options = choice.patched_with(_flat(other), form), other
+                form = min(options, key=lambda option: _missed(judge, option).sum())
             self.shop.in_use.update(usual_path(form))
             self.done[key] = form, self.reference.errors(graph, form, judge)
         return self.done[key]
