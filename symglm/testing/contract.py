@@ -199,8 +199,20 @@ def escapes_never_rise(subject: Subject, rows: Rows) -> bool:
         elif complete and slopes[near][0] < -1e-6 and (inside & (slopes <= 0))[distances >= 0].all():
             behind = inside & (distances <= farthest) & np.isfinite(loss)
             falls = _never_rises(loss[behind]) and not (slopes[behind] > 0).any()
+            falls = falls and (
+                subject.convex or not _is_lone(subject, rows.y[..., row], z[:, distances == 64], direction, rows.fixed)
+            )
             require(not falls, f"{what} falls for ever, yet that is not listed as an escape.")
     return True
+
+
+def _is_lone(subject: Subject, y: Array, far: Array, direction: Array, fixed: Fixed) -> bool:
+    """Whether the responses on both sides of y do not escape: like the von Mises's mode, y then has probability 0."""
+    if subject.info["response"] != "continuous":
+        return False
+    beside = y + np.array([-1e-3, 1e-3])
+    slopes = direction @ subject.call("row_first_order", far.repeat(2, axis=1), beside, **fixed)[1]
+    return bool((subject.call("in_support", beside, **fixed) & ~(slopes <= 0)).all())
 
 
 def _never_rises(loss: Array) -> bool:

@@ -197,6 +197,11 @@ def test_no_alarm_where_the_reference_runs_out_of_bits():
         assert rows_are_accurate(subject, Sweep({}, np.array([-657.0]), np.array(29.0), 0))
 
 
+def test_an_escape_at_a_lone_response_need_not_be_listed():
+    density = "exp(k*cos(y)) / (2*pi*besseli(0, k))"
+    assert symglm.check(symglm.derive(density, "(-pi, pi)", {"k": "(0, oo)"}), only="escapes", examples=3).ok
+
+
 def test_a_family_file_and_progress(tmp_path):
     path = tmp_path / "rayleigh.toml"
     path.write_text('density = "y/s^2 * exp(-y^2/(2*s^2))"\nsupport = "(0, oo)"\nparams = {s = "(0, oo)"}\n')
