@@ -77,10 +77,10 @@ class Estimate:
         return self.design
 
 
+@np.errstate(all="ignore")  # a row of weight zero may hold anything
 def response_sum(design: Design) -> float | None:
     """A second fingerprint for a y that may be the user's own array: the loss is blind to y where a predictor is 0."""
     y = design.whole.y if isinstance(design, MemoryDesign) else None
     if y is None or y.ndim != 1:
         return None
-    with np.errstate(all="ignore"):  # a row of weight zero may hold anything
-        return float(y.sum())
+    return float(np.add.reduce(y))

@@ -105,7 +105,7 @@ def solver_options(given: Mapping[str, Any]) -> Options:
     if "start" in values:
         # NaN is what an earlier fit has for an aliased column.
         values["start"] = np.nan_to_num(np.array(values["start"], dtype=float).ravel())
-    options = Options(**values)
+    options = Options(**values) if values else _DEFAULTS
     if options.firth and options.alpha:
         raise SymglmError("firth=True and alpha are two different penalties. Use one of them.")
     if options.learning_rate is not None and options.solver == "newton":

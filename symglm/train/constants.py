@@ -15,6 +15,8 @@ from symglm.train.terms import FamilyTerms
 
 
 def unknown_constants(design: Design, kernel: Kernel) -> tuple[str, ...]:
+    if len(kernel.constants) == len(kernel.info["constants"]):
+        return ()
     return tuple(key for key in _estimable(kernel) if key not in kernel.constants and key not in design.per_row)
 
 

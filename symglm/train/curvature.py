@@ -33,7 +33,7 @@ class Curvature(Protocol):
 
 def weakest_share(curvature: Curvature) -> float:
     """The least share of a column's curvature that the earlier columns do not explain."""
-    return float((curvature.pivots / curvature.diagonal).min()) if curvature.definite else 0.0
+    return float(np.minimum.reduce(curvature.pivots / curvature.diagonal)) if curvature.definite else 0.0
 
 
 def _positive(diagonal: Array) -> Array:

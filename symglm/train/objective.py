@@ -65,7 +65,7 @@ class Objective:
             point.gradient = gradient if ridge is None else gradient + ridge * theta
         if order == "gradient":
             return point
-        if not isfinite(hessian.dot(self._zeros).dot(self._zeros[: len(hessian)])):
+        if not isfinite(sum(hessian.dot(self._zeros).tolist())):
             return self.evaluate(theta, "exact") if point.rough else Point(theta, inf, inf, theta)
         if self.matrix_free:
             point.curvature = self._unwritten(theta, hessian, kept)

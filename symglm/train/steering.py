@@ -14,6 +14,7 @@ from symglm.train.start import in_memory
 
 # Below this many multiplications in a Hessian, the calls cost more than the arithmetic.
 _CHEAP_HESSIAN = 1_500_000
+_FEWEST_ROWS = 1000
 
 
 class _Unfit(Exception):
@@ -42,7 +43,10 @@ def _sample(objective: Objective) -> MemoryDesign | None:
         return None
     if not isinstance(design, MemoryDesign):
         return in_memory(design)
-    size = max(design.n_obs // 16, 30 * objective.size, 1000)
+    if design.n_obs < 5 * _FEWEST_ROWS:
+        return None
+    # Where a Hessian is cheap, a larger sample costs less than the pass that it saves.
+    size = max(design.n_obs // (10 if hessian_cost(objective) < 1.5 else 16), 30 * objective.size, _FEWEST_ROWS)
     return design.sample(size).packed() if 5 * size <= design.n_obs else None
 
 
