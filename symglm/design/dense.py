@@ -74,8 +74,10 @@ class DenseMatrix(StoredMatrix):
         return 1 + self.shape[1] / 50
 
     def take(self, rows: Rows) -> "DenseMatrix":
-        # `take` is quicker, but would first copy all of an array that is not in C order.
-        part = self.X[rows] if isinstance(rows, slice) or not self.X.flags.c_contiguous else self.X.take(rows, axis=0)
+        if not isinstance(rows, slice):  # a sample, which may be many blocks
+            # `take` is quicker, but would first copy all of an array that is not in C order.
+            return DenseMatrix(self.X.take(rows, axis=0) if self.X.flags.c_contiguous else self.X[rows], self.intercept)
+        part = self.X[rows]
         if part.itemsize not in part.strides or min(part.strides) < 0:  # BLAS cannot read it in place
             part = np.ascontiguousarray(part, dtype=float)
         return DenseMatrix(part.astype(float, copy=False), self.intercept)
