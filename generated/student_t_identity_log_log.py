@@ -137,7 +137,7 @@ def row_first_order(z: Array, y: Array) -> tuple[Array, Array]:
     rows0 = z[2] > 6
     if rows0.any():
         loss = np.where(rows0, t1 - _loggamma_step(t3, 0.5) + t11, loss)
-    rows1 = t0 > 0.5
+    rows1 = t9 < 0.03125
     if rows1.any():
         t19 = 2 * t4
         t20 = t19 / t5
@@ -209,7 +209,7 @@ def row_second_order(z: Array, y: Array) -> tuple[Array, Array, Array]:
     rows0 = z[2] > 6
     if rows0.any():
         loss = np.where(rows0, t1 - _loggamma_step(t3, 0.5) + t11, loss)
-    rows1 = t0 > 0.5
+    rows1 = t9 < 0.03125
     if rows1.any():
         t34 = 2 * t4
         t35 = t34 / t5
@@ -545,7 +545,7 @@ ACCURACY: dict[str, Any] = {
         "loss": 1e-12,
         "gradient[0]": 1e-12,
         "gradient[1]": 1e-12,
-        "gradient[2]": 1e-10,
+        "gradient[2]": 1e-12,
         "hessian[0, 0]": 1e-12,
         "hessian[1, 0]": 1e-12,
         "hessian[1, 1]": 1e-12,

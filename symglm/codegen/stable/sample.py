@@ -112,6 +112,8 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
             column = np.where(on_ladder | np.isin(column, marks), column, _jittered(column, low, high, rng))
         if symbol in space.predictors:  # fits start there, and it may be singular
             column[:_AT_ORIGIN] = np.where((low < 0) & (high > 0), 0, column)[:_AT_ORIGIN]
+        if len(space.predictors) > 2 and not allowed.discrete:
+            column = np.where(_resting(symbol, space, size) & (low < 0) & (high > 0), 0, column)
         values[symbol] = column
         inward = np.where(column - low < high - column, 1, -1)
         steps[symbol] = _STEP * inward * np.minimum(1 + np.abs(column) / 64, np.minimum(column - low, high - column))
@@ -124,6 +126,13 @@ def draw(space: Space, graphs: Sequence[Node], lower: Lowering) -> Sample:
         values[z] = np.tile(values[z], (1 + len(space.predictors), 1))
         values[z][position] += steps[z][kept]
     return Sample(values, tuple(space.predictors), on_ladder[kept], fresh[kept], oddness[kept])
+
+
+def _resting(symbol: sp.Symbol, space: Space, size: int) -> NDArray[np.bool_]:
+    """In half of the corners, y and each predictor in turn rest at zero: terms cancel where a residual vanishes."""
+    turns = [*space.predictors]
+    chosen = np.array([symbol == z or symbol.name == "y" for z in turns])
+    return (np.arange(size) % 8 == 7) & chosen[np.arange(size) // 8 % len(turns)]
 
 
 def _assumed(symbol: sp.Symbol) -> ValueSet:
