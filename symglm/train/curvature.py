@@ -10,6 +10,9 @@ from scipy.linalg import lapack
 
 from symglm.kernels.contract import Array, Mask
 
+# All the other columns may leave this many times less of one than the earlier columns must.
+CHAIN_ALLOWANCE = 100
+
 
 class Curvature(Protocol):
     diagonal: Array
@@ -32,8 +35,16 @@ class Curvature(Protocol):
 
 
 def weakest_share(curvature: Curvature) -> float:
-    """The least share of a column's curvature that the earlier columns do not explain."""
-    return float(np.minimum.reduce(curvature.pivots / curvature.diagonal)) if curvature.definite else 0.0
+    """The least share of a column's curvature that the earlier columns do not explain.
+
+    A chain of mild dependences can add up to a severe one, so the share that no other column explains counts too.
+    """
+    if not curvature.definite:
+        return 0.0
+    inverses = 1 / curvature.pivots
+    if isinstance(curvature, Factored):
+        inverses = np.maximum(inverses, curvature.inverse_diagonal() / CHAIN_ALLOWANCE)
+    return float(1 / np.maximum.reduce(inverses * curvature.diagonal))
 
 
 def _positive(diagonal: Array) -> Array:
@@ -48,6 +59,12 @@ class Factored:
             matrix, self._factor = _made_definite(matrix)
         self.matrix = matrix
         self.diagonal = matrix.diagonal()
+        self._inverse_diagonal: Array | None = None
+
+    def inverse_diagonal(self) -> Array:
+        if self._inverse_diagonal is None:
+            self._inverse_diagonal = lapack.dpotri(self._factor, 1)[0].diagonal().copy()
+        return self._inverse_diagonal
 
     @property
     def pivots(self) -> Array:

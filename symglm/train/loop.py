@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from symglm.kernels.contract import Array
+from symglm.train.curvature import weakest_share
 from symglm.train.objective import Objective, Point
 from symglm.train.step import Direction, Step, line_search
 
@@ -15,6 +16,8 @@ Status = Literal["converged", "rounding", "limit", "stuck", "jammed", "drifting"
 
 # Healthy fits need fewer Newton steps than this.
 _PATIENCE = 14
+# A generous relative error for a step solved from independent columns.
+_SOLVING_ERROR = 1e-12
 
 
 @dataclass(slots=True)
@@ -42,7 +45,7 @@ class _Progress:
     """Judges each proposed step, by measures that ignore the units of the columns, the response and the weights."""
 
     def __init__(self, rules: Rules, objective: Objective) -> None:
-        self._rules = rules
+        self._rules, self._objective = rules, objective
         # Whether a convex loss, or a lone penalised predictor, has a finite optimum is for the separation test to say.
         testable = objective.terms.convex or (objective.penalty and len(objective.design.layout.predictors) == 1)
         self._flat = 0.0 if testable else max(1e-3, 1e-7 * objective.design.n_obs)
@@ -56,6 +59,8 @@ class _Progress:
         previous, self._previous = self._previous, decrement
         if previous == inf:
             self._first = self._yardstick = step.curvature.diagonal
+            if finishes and self._lands(point, step):
+                return "converged"
         if decrement > unit:
             self._yardstick = step.curvature.diagonal
         rate = decrement / previous if decrement < previous < inf else 1.0
@@ -82,6 +87,18 @@ class _Progress:
         if self._drifts >= 4:
             return "drifting"
         return "rounding" if self._stalls >= 4 else None
+
+    def _lands(self, point: Point, step: Step) -> bool:
+        """Whether the loss is quadratic and rounding cannot spoil its one Newton step, which then needs no check."""
+        objective = self._objective
+        if not (objective.terms.quadratic and objective.terms.unrestricted and step.current):
+            return False
+        if point.rough or objective.matrix_free or objective.penalty.l1 is not None:
+            return False
+        # A step that explains nearly everything would shrink the standard errors, and lose the loss to cancellation.
+        modest = step.decrement < 0.99 * step.unit * objective.design.n_obs
+        allowed = self._rules.tolerance * weakest_share(step.curvature)
+        return modest and step.decrement * _SOLVING_ERROR**2 < allowed**2 * step.unit
 
     def flattened(self, step: Step) -> bool:
         """Whether some combination of coefficients has lost nearly all of its curvature."""

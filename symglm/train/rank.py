@@ -14,6 +14,7 @@ from symglm.design.block import Block, Design
 from symglm.design.recombined import Basis, RecombinedMatrix, recombined
 from symglm.errors import DataError
 from symglm.kernels.contract import Array, Mask
+from symglm.train.curvature import CHAIN_ALLOWANCE
 from symglm.train.failures import raise_if_not_finite
 from symglm.train.sums import weighted
 
@@ -141,7 +142,16 @@ def _sound_columns(gram: Array, alive: Mask) -> tuple[Mask, Array]:
     sound = alive.copy()
     factor = np.zeros_like(gram)
     _eliminate(gram.copy(), factor, sound, SOUND_SHARE * gram.diagonal())
-    return sound, factor[np.ix_(sound, sound)]
+    factor = factor[np.ix_(sound, sound)]
+    if not len(factor):
+        return sound, factor
+    # A row of the inverse is long if its column ends a chain of mild dependences.
+    inverse = lapack.dtrtri(factor, lower=1)[0]
+    chained = np.einsum("ij,ij,j->i", inverse, inverse, gram.diagonal()[sound]) > CHAIN_ALLOWANCE / SOUND_SHARE
+    if not chained.any():
+        return sound, factor
+    sound[sound] = ~chained
+    return _sound_columns(gram, sound)
 
 
 def _eliminate(rest: Array, factor: Array, sound: Mask, floors: Array) -> None:

@@ -323,3 +323,14 @@ def test_rows_that_run_off_while_the_others_fit_exactly_are_no_optimum():
     y = [1.787, -0.848, 12.59, -0.42, 2.679, 2.819, -0.331, 98.256]
     with pytest.raises(symglm.ConvergenceError):
         symglm.fit(np.transpose(columns), y, "gaussian", "inverse")
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_chain_of_mild_dependences_keeps_full_accuracy(family):
+    rng = np.random.default_rng(0)
+    parts = rng.integers(-50, 50, (400, 6)).astype(float)
+    y = rng.poisson(np.exp(parts.sum(axis=1) / 200))
+    mixing = np.eye(6) - 40 * np.eye(6, k=1)  # each column is mostly the part that is new in the one before
+    plain, chained = symglm.fit(parts, y, family), symglm.fit(parts @ mixing, y, family)
+    assert_allclose(chained.predict(), plain.predict(), rtol=1e-6, atol=1e-6)
+    assert_allclose([chained.coef[-1], chained.se[-1]], [plain.coef[-1], plain.se[-1]], rtol=1e-6)
