@@ -38,11 +38,12 @@ class Placement:
 
 @dataclass
 class CodedMatrix:
-    dense: DenseMatrix
+    numeric: Sequence[Array]  # each (columns, n); they may be the user's own, and are joined only a block at a time
     cells: NDArray[np.integer[Any]]  # (n, factors)
     values: Array | None  # likewise; None for ones
     placement: Placement
     _coded: Any = None
+    _dense: DenseMatrix | None = None
 
     @classmethod
     def of(cls, parts: Sequence[Coded | Array], intercept: bool) -> "CodedMatrix":
@@ -64,9 +65,9 @@ class CodedMatrix:
             np.add(part.codes, starts[j], out=cells[:, j], dtype=cells.dtype, casting="unsafe")
             if values is not None and part.values is not None:
                 values[:, j] = part.values
-        dense = DenseMatrix(np.concatenate([np.empty((0, n_rows)), *numeric]).T, intercept)
+        ones = np.broadcast_to(1.0, (int(intercept), n_rows))
         placement = Placement(width, np.array(plain, np.intp), tuple(factors), starts, cell_columns)
-        return cls(dense, cells, values, placement)
+        return cls([ones, *numeric], cells, values, placement)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,16 +75,23 @@ class CodedMatrix:
 
     @property
     def row_size(self) -> float:
-        return self.dense.shape[1] + self.cells.shape[1]
+        return len(self.placement.plain) + self.cells.shape[1]
 
     @property
     def gram_cost(self) -> float:
-        coded, plain = self.cells.shape[1], self.dense.shape[1]
+        coded, plain = self.cells.shape[1], len(self.placement.plain)
         return 1 + plain / 50 + coded * (coded + plain / 2) / (2 * coded + plain / 2 + 6)
 
     def take(self, rows: Rows) -> "CodedMatrix":
         values = None if self.values is None else self.values[rows]
-        return CodedMatrix(self.dense.take(rows), self.cells[rows], values, self.placement)
+        return CodedMatrix([part[:, rows] for part in self.numeric], self.cells[rows], values, self.placement)
+
+    @property
+    def dense(self) -> DenseMatrix:
+        """The columns that are not coded."""
+        if self._dense is None:
+            self._dense = DenseMatrix(np.concatenate(self.numeric).T, False)
+        return self._dense
 
     def _by_cell(self) -> Any:
         """The coded part as a sparse array with a column for each cell."""
@@ -115,7 +123,7 @@ class CodedMatrix:
     def gram(self, weights: Array, rough: bool = False) -> Array:
         plain, factors, starts = self.placement.plain, self.placement.factors, self.placement.starts
         gram = np.diag(self.gram_diagonal(weights))
-        mixed = self._by_cell().T @ np.multiply(self.dense.to_array(), weights[:, None], order="C")
+        mixed = self._by_cell().T @ np.multiply(self.dense.X, weights[:, None], order="C")
         gram[plain] = self._by_column(self.dense.gram(weights, rough), mixed.T)
         gram[:, plain] = gram[plain].T
         cells = self.cells.T.astype(_index_type(starts[-1] ** 2), order="C")
@@ -133,7 +141,7 @@ class CodedMatrix:
 
     def to_array(self) -> Array:
         array = np.zeros((len(self.cells), self.placement.width + 1), order="F")
-        array[:, self.placement.plain] = self.dense.to_array()
+        array[:, self.placement.plain] = self.dense.X
         rows = np.arange(len(array))[:, None]
         array[rows, self.placement.cell_columns.take(self.cells)] = 1 if self.values is None else self.values
         return array[:, :-1]

@@ -123,9 +123,9 @@ def _stack(pieces: Sequence[NDArray[Any] | None], axis: int = -1) -> Any:
 def _stack_matrices(pieces: Sequence[Any]) -> Matrix:
     first = pieces[0]
     if isinstance(first, CodedMatrix):
-        dense: Any = _stack_matrices([matrix.dense for matrix in pieces])
+        numeric = [_stack(parts) for parts in zip(*(matrix.numeric for matrix in pieces), strict=True)]
         cells, values = _stack([matrix.cells for matrix in pieces], 0), _stack([matrix.values for matrix in pieces], 0)
-        return CodedMatrix(dense, cells, values, first.placement)
+        return CodedMatrix(numeric, cells, values, first.placement)
     if isinstance(first, DenseMatrix):
         return DenseMatrix(np.concatenate([matrix.X for matrix in pieces]), first.intercept)
     from scipy import sparse
