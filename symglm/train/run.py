@@ -53,8 +53,8 @@ class Run:
         penalty = Penalty.of(rows, options.alpha, options.l1_ratio)
         self._objective = FirthObjective(rows, terms) if options.firth else Objective(rows, terms, penalty)
         tolerance, max_iter = _DEFAULTS[options.solver]
-        if options.solver == "newton":
-            tolerance *= max(1, sqrt(rows.n_obs / (_AMPLE_ROWS * max(self._objective.size, 1))))
+        if options.solver == "newton" and rows.n_obs > _AMPLE_ROWS * self._objective.size > 0:
+            tolerance *= sqrt(max(1, _density(rows) * rows.n_obs / (_AMPLE_ROWS * self._objective.size)))
         self._rules = Rules(
             options.tolerance or tolerance, options.max_iter or max_iter, None, self._doubt, options.on_step
         )
@@ -207,6 +207,13 @@ class Run:
         history = tuple([value / objective.design.total_weight for value in values])
         reason = REASONS[outcome.status].format(self._rules.tolerance)
         return Solution(theta, np.zeros(len(theta), bool), kernel, self._unknown, loss, history, reason)
+
+
+def _density(design: Design) -> float:
+    """The share of the rows that bear on a typical column, which is small for a factor's levels."""
+    if not isinstance(design, MemoryDesign):
+        return 1.0  # every step is then a true Newton step, and ends far inside the tolerance
+    return min(matrix.row_size / matrix.shape[1] for matrix in design.whole.matrices if matrix.shape[1])
 
 
 def _has_flat_direction(curvature: Curvature) -> bool:
