@@ -86,7 +86,7 @@ class Objective:
         if first + len(block) > _MOST_KEYS:
             raise DataError(f"Where the label cannot be y itself, boosting takes up to {_MOST_KEYS:,} rows.")
         self._kept = block if self._kept is None else concatenate([self._kept, block])
-        return -1.0 - np.arange(first, first + len(block))
+        return np.asarray(-1.0 - np.arange(first, first + len(block)), dtype=float)
 
     @property
     def lightgbm_params(self) -> dict[str, Any]:

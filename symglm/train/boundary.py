@@ -72,7 +72,7 @@ def along_plateau(objective: Objective, terms: FamilyTerms, theta: Array, step: 
     rows, free = in_memory(objective.design).sample(50_000), (theta != 0) | (objective.penalty.l1 is None)
     first = rows.whole.take(slice(1))
     for predictor in np.flatnonzero(terms.logarithmic(first.predictors(theta)[:, 0], first)):
-        size, outward = rows.sum(partial(_outward, theta, predictor))  # the far rows' total, and its gradient
+        size, outward = rows.sum(partial(_outward, theta, int(predictor)))  # the far rows' total, and its gradient
         if size:
             direction = step.curvature.solve(outward, 1e-3, free)
             if step.unit * (outward @ direction) > (_VAGUE * size) ** 2:
